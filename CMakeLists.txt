@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tutti VERSION 0.1.0 DESCRIPTION "A compiler for collective communication" LANGUAGES C CXX)
+
+include(tools/cmake/BuildSettings.cmake)
+include(tools/cmake/Dependencies.cmake)
+
+add_subdirectory(dsl)
+add_subdirectory(runtime)
+add_subdirectory(compiler)
+add_subdirectory(schedules)
+add_subdirectory(tools)
+if(TUTTI_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,2 @@
+tutti_component(tutti_dsl .)
+target_link_libraries(tutti_dsl PUBLIC Boost::headers)

@@ -1,0 +1,1 @@
+# The built-in schedules, selection and the public library.

@@ -1,0 +1,23 @@
+find_package(doctest REQUIRED)
+
+add_library(tutti_test_main STATIC support/main.cpp)
+target_link_libraries(tutti_test_main PUBLIC doctest::doctest)
+target_compile_definitions(tutti_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  TUTTI_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TUTTI_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+# tutti_test_program(NAME LIBRARY...): the doctest program test_NAME, of the sources in the current folder.
+# Test code is not optimized, because building it takes longer than running it.
+function(tutti_test_program name)
+  tutti_sources(sources .)
+  add_executable(test_${name} ${sources})
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(test_${name} PRIVATE -O0)
+  target_link_libraries(test_${name} PRIVATE tutti_test_main ${ARGN})
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
