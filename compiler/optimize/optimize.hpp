@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "compiler/schedule.hpp"
 
@@ -15,6 +16,9 @@ struct Target {
   bool uneven = false;
 };
 
+/// The ways in which a call may be in place on this rank. `Overlap::none` is always allowed, and not listed.
+std::vector<Overlap> allowed_overlaps(dsl::Kind kind, int rank, int root, bool uneven = false);
+
 using PassLog = std::function<void(std::string_view pass, const Schedule& after)>;
 
 /// Rewrites where a sound schedule's bytes live; its messages keep their peers, order, steps and pieces.
@@ -24,6 +28,7 @@ using PassLog = std::function<void(std::string_view pass, const Schedule& after)
 ///   equally long. Only then may `input` be written.
 /// - No step writes a block that one of its copies, combines or seeds reads. Its sends may read such blocks.
 /// - Every seeded block is reduced or combined into in the same step.
+/// Steps are numbered afresh from 0. Throws `std::invalid_argument` for an overlap that is not allowed.
 void optimize(Schedule& schedule, const Target& target, const PassLog& log = {});
 
 }  // namespace tutti::compiler
