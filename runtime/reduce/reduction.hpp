@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <optional>
 #include <string_view>
-#include <tutti/types.hpp>
+#include <tutti/operators.hpp>
 
 namespace tutti::runtime {
 
@@ -13,13 +13,12 @@ inline constexpr int op_count = 12;
 
 std::string_view name_of(Type type);
 std::string_view name_of(Op op);
+/// Takes the names of `name_of`, and longer ones such as "int32", "fp16", "float" and "double".
 std::optional<Type> type_named(std::string_view name);
 std::optional<Op> op_named(std::string_view name);
 
-std::size_t bytes_of(Type type);
-
-/// The size of one element: of the type, or of `Located` of it for `minloc` and `maxloc`.
-std::size_t element_bytes(Type type, Op op);
+using tutti::bytes_of;
+using tutti::element_bytes;
 
 /// Null if the operator makes no sense for the type.
 Kernel find_kernel(Type type, Op op);

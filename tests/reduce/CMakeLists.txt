@@ -1,0 +1,2 @@
+tutti_test_program(reduce tutti_reduce tutti_reference)
+add_test(NAME reduce COMMAND test_reduce)
