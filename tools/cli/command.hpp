@@ -15,13 +15,14 @@ class UsageError : public std::runtime_error {
 };
 
 /// Where a subcommand declares its arguments. Names are written "-n,--ranks", or "SCHEDULE" for a positional
-/// argument, which is required. A value that is not empty beforehand is shown as the default.
+/// argument, which is required unless written "[SCHEDULE]". A value that is not empty beforehand is shown as
+/// the default.
 class Arguments {
  public:
   virtual ~Arguments() = default;
   virtual void flag(const std::string& names, bool& value, const std::string& help) = 0;
   virtual void text(const std::string& names, std::string& value, const std::string& help) = 0;
-  /// An option that may be repeated, or a positional argument that takes all the rest.
+  /// An option that may be repeated, or a positional argument that takes all the rest, and all after `--`.
   virtual void list(const std::string& names, std::vector<std::string>& values, const std::string& help) = 0;
 };
 

@@ -1,0 +1,20 @@
+// The subcommands of `tutti`. Each lives in the source file of its name.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "tools/cli/command.hpp"
+
+namespace tutti::cli {
+
+std::unique_ptr<Command> make_list();
+
+/// In the order that `tutti --help` shows them.
+inline std::vector<std::unique_ptr<Command>> all_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(make_list());
+  return commands;
+}
+
+}  // namespace tutti::cli
