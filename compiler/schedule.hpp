@@ -4,6 +4,7 @@
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dsl/kind.hpp"
@@ -51,6 +52,13 @@ enum class Overlap : std::uint8_t {
   at_own_row,  ///< The buffer of one row is row `rank` of the buffer with a row per rank.
 };
 
+/// One run of a `scratch` statement.
+struct Scratch {
+  std::string_view name;
+  const dsl::Location* where = nullptr;
+  Blocks blocks;  ///< In the order that the author indexes them.
+};
+
 /// Its locations point into the definition that it was expanded from, which must outlive it.
 struct Schedule {
   dsl::Kind kind = dsl::Kind::barrier;
@@ -60,13 +68,18 @@ struct Schedule {
   std::int64_t pieces = 1;
   std::int64_t scratch_blocks = 0;  ///< One past the highest scratch block.
   Overlap overlap = Overlap::none;
-  std::vector<Transfer> transfers;  ///< In written order. Step numbers never fall, and may skip.
+  std::vector<Transfer> transfers;              ///< In written order. Step numbers never fall, and may skip.
+  const dsl::Location* pieces_where = nullptr;  ///< Null if no `pieces` ran.
+  std::vector<Scratch> scratches;  ///< In order of their blocks. A pass that renumbers scratch clears it.
 };
 
 std::int64_t block_count(const Blocks& blocks);
 
 /// Adds a run, joining it to the last one if they are adjacent.
 void append(Blocks& blocks, Run run);
+
+/// A block as the author would write it: "output[3]", "sums[2]".
+std::string block_name(const Schedule& schedule, Buffer buffer, std::int64_t block);
 
 /// A listing of the steps, with the source line of each transfer.
 std::string to_text(const Schedule& schedule);

@@ -15,14 +15,14 @@
 namespace tutti::dsl {
 
 struct Module;
-struct ScheduleNode;
+struct Routine;
 
 struct ParameterInfo {
   std::string name;
   std::string default_text;
 };
 
-/// One schedule as written. It keeps its syntax tree alive, is immutable, and may be shared by threads.
+/// One schedule as written. It keeps its text and code alive, is immutable, and may be shared by threads.
 struct Definition {
   Kind kind = Kind::barrier;
   std::string name;
@@ -35,7 +35,7 @@ struct Definition {
   std::vector<const Source*> sources;  ///< Its own file first, then every file loaded through `use`.
 
   std::shared_ptr<const Module> module;
-  const ScheduleNode* node = nullptr;
+  const Routine* body = nullptr;
 };
 
 /// Gives the text of a file of the built-in library, such as "trees.tutti".
@@ -47,5 +47,9 @@ std::vector<Definition> load_file(const std::string& path, const Library& librar
 
 /// The same for text in memory, whose `use` lines see only `library`.
 std::vector<Definition> load_text(Source source, const Library& library);
+
+/// A function of no arguments that gives the value of an expression, which may read only `size` and
+/// built-ins. Throws `Error`.
+std::shared_ptr<const Routine> load_constant(Source source);
 
 }  // namespace tutti::dsl

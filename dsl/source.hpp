@@ -18,7 +18,7 @@ struct Location {
   std::uint32_t column = 0;
 };
 
-/// The text of the line that `where` is on, without its line end.
+/// The line that `where` is on, without its line end. Control characters and invalid bytes become U+FFFD.
 std::string line_text(const Location& where);
 
 }  // namespace tutti::dsl

@@ -30,11 +30,17 @@ struct Refusal {
   std::string message;
 };
 
+/// What evaluating one rank may take. Beyond any of them it ends with `error[limit]`.
+struct Limits {
+  std::int64_t steps = 400'000'000;  ///< An instruction is one, and so is each element that it works through.
+  std::int64_t bytes = std::int64_t{1} << 30U;  ///< Of lists, views and transfers.
+};
+
 /// Expands any ranks of one case, doing the work that they share once. For one thread at a time.
 class Expander {
  public:
   /// Throws `std::invalid_argument` for an unknown or malformed parameter, or a case that makes no sense.
-  Expander(const dsl::Definition& definition, const Case& group);
+  Expander(const dsl::Definition& definition, const Case& group, const Limits& limits = {});
   ~Expander();
   Expander(const Expander&) = delete;
   Expander& operator=(const Expander&) = delete;
