@@ -1,0 +1,87 @@
+#include "compiler/optimize/edit.hpp"
+
+#include <iterator>
+#include <numeric>
+
+namespace tutti::compiler {
+
+void set_stand_ins(StandIns& stand_ins, Run run, Run stand_in) {
+  const std::span<std::int64_t> numbers = stand_ins[run];
+  std::iota(numbers.begin(), numbers.end(), stand_in.first);
+}
+
+void substitute(Blocks& blocks, const StandIns& stand_ins, Buffer buffer) {
+  const auto keeps_its_place = [&](Run run) {
+    const std::span<const std::int64_t> numbers = stand_ins[run];
+    return std::all_of(numbers.begin(), numbers.end(), [](std::int64_t n) { return n == no_stand_in; });
+  };
+  if (std::all_of(blocks.begin(), blocks.end(), keeps_its_place)) return;
+
+  for (const Run run : std::exchange(blocks, {})) {
+    const std::span<const std::int64_t> numbers = stand_ins[run];
+    for (std::int32_t first = 0, count = 0; first < run.count; first += count) {
+      const bool stays = numbers[first] == no_stand_in;
+      count = 1;
+      while (first + count < run.count && numbers[first + count] == numbers[first] + (stays ? 0 : count))
+        ++count;
+      append(blocks, stays ? slice(run, first, count) : Run{numbers[first], count, buffer});
+    }
+  }
+}
+
+void append_pair(Transfer& transfer, Run from, Run to) {
+  append(transfer.from, from);
+  append(transfer.to, to);
+}
+
+void add_to_steps(Schedule& schedule, std::vector<Transfer> added) {
+  if (added.empty()) return;
+  std::vector<Transfer> all;
+  all.reserve(added.size() + schedule.transfers.size());
+  std::merge(std::move_iterator(added.begin()), std::move_iterator(added.end()),
+             std::move_iterator(schedule.transfers.begin()), std::move_iterator(schedule.transfers.end()),
+             std::back_inserter(all), [](const Transfer& a, const Transfer& b) { return a.step < b.step; });
+  schedule.transfers = std::move(all);
+}
+
+void add_before_steps(Schedule& schedule, std::vector<Transfer> added) {
+  if (added.empty()) return;
+  for (Transfer& transfer : added) transfer.step = 2 * transfer.step;
+  for (Transfer& transfer : schedule.transfers) transfer.step = 2 * transfer.step + 1;
+  add_to_steps(schedule, std::move(added));
+}
+
+void tidy(Schedule& schedule) {
+  std::erase_if(schedule.transfers, [](const Transfer& t) { return !is_message(t.action) && t.to.empty(); });
+  std::uint32_t number = 0;
+  for_each_step(schedule, [&](std::span<Transfer> step) {
+    for (Transfer& transfer : step) transfer.step = number;
+    ++number;
+  });
+}
+
+std::int64_t scratch_period(const Schedule& schedule, const Target& target) {
+  return target.uneven ? schedule.size * schedule.pieces : schedule.pieces;
+}
+
+std::int64_t aligned(std::int64_t lowest, std::int64_t like, std::int64_t period) {
+  return lowest + ((like - lowest) % period + period) % period;
+}
+
+std::int64_t grow_scratch(Schedule& schedule, const Target& target, Run like, std::int64_t count) {
+  const bool is_own_row =
+      like.buffer != Buffer::scratch && buffer_blocks(schedule, like.buffer) == schedule.pieces;
+  const std::int64_t position = like.first + (is_own_row ? schedule.rank * schedule.pieces : 0);
+  const std::int64_t first = aligned(schedule.scratch_blocks, position, scratch_period(schedule, target));
+  schedule.scratch_blocks = first + count;
+  return first;
+}
+
+Run save_to_scratch(Schedule& schedule, const Target& target, Run run, const Transfer& cause,
+                    std::vector<Transfer>& copies) {
+  const Run saved{grow_scratch(schedule, target, run, run.count), run.count, Buffer::scratch};
+  copies.push_back({Action::copy, -1, cause.step, cause.where, {run}, {saved}});
+  return saved;
+}
+
+}  // namespace tutti::compiler
