@@ -45,7 +45,7 @@ class Resolver {
   void local_transfer(const Node& node, Op op);
   void reduce(const Node& node);
   void among(const Node& node);
-  void enclosed(const Node& body, Op closer);
+  void step(const Node& node);
   void assignment(const Node& node);
   void choice(const Node& node);
   void for_loop(const Node& node);
@@ -73,7 +73,8 @@ class Resolver {
   Scopes scopes_;
   std::optional<Kind> kind_;  ///< Known only in a schedule.
   bool is_constant_ = false;
-  std::vector<Op> closers_;  ///< What a `return` must end: the open `step`s and `among`s, innermost last.
+  int open_steps_ = 0;  ///< A `return` must end these, and the next.
+  int open_amongs_ = 0;
   bool has_pieces_ = false;
 };
 

@@ -35,10 +35,7 @@ void Resolver::statement(const Node& node) {
       expression(node[0]);
       emit(node.tag == Tag::signal ? Op::signal : Op::wait, node);
       break;
-    case Tag::step:
-      emit(Op::begin_step, node);
-      enclosed(node[0], Op::end_step);
-      break;
+    case Tag::step: step(node); break;
     case Tag::among: among(node); break;
     case Tag::call: call(node, false); break;
     case Tag::let:
@@ -95,15 +92,19 @@ void Resolver::reduce(const Node& node) {
 void Resolver::among(const Node& node) {
   expression(node[0]);
   const Label absent = emit(Op::begin_among, node);
-  enclosed(node[1], Op::end_among);
+  ++open_amongs_;
+  block(node[1]);
+  --open_amongs_;
+  emit(Op::end_among, node, 0, 1);
   land(absent);
 }
 
-void Resolver::enclosed(const Node& body, Op closer) {
-  closers_.push_back(closer);
-  block(body);
-  closers_.pop_back();
-  emit(closer, body);
+void Resolver::step(const Node& node) {
+  emit(Op::begin_step, node);
+  ++open_steps_;
+  block(node[0]);
+  --open_steps_;
+  emit(Op::end_step, node);
 }
 
 void Resolver::assignment(const Node& node) {
@@ -164,7 +165,8 @@ void Resolver::leave(const Node& node) {
                               : "a `fn` must return a value");
   }
   if (has_value) expression(node[0]);
-  std::for_each(closers_.rbegin(), closers_.rend(), [&](Op closer) { emit(closer, node); });
+  if (open_steps_ > 0) emit(Op::end_step, node);
+  if (open_amongs_ > 0) emit(Op::end_among, node, 0, open_amongs_);
   emit(Op::leave, node, 0, has_value ? 1 : 0);
 }
 

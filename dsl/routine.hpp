@@ -81,9 +81,9 @@ enum class Op : std::uint8_t {
   begin_step,
   end_step,
   begin_among,  ///< Pops a list, and jumps if this rank is not in it.
-  end_among,
-  reduction,   ///< Checks that this kind has an operator.
-  skip_empty,  ///< If the view on top is empty, pops it and jumps.
+  end_among,    ///< Leaves `number` of them.
+  reduction,    ///< Checks that this kind has an operator.
+  skip_empty,   ///< If the view on top is empty, pops it and jumps.
   send,
   recv,
   reduce,

@@ -88,6 +88,7 @@ std::string found(std::string_view rest) {
   if (rest.empty()) return "the end of the text";
   if (rest[0] == '\n') return "the end of the line";
   if (rest[0] == '"') return "a string";
+  if (rest.starts_with("==")) return "`==`";
   const std::string_view word = first_word(rest);
   if (is_reserved(word)) return fmt::format("the reserved word `{}`", word);
   return fmt::format("`{}`", word.empty() ? rest.substr(0, 1) : word);
@@ -110,6 +111,7 @@ std::string advice(std::string_view text, std::size_t offset, std::string_view w
   const std::string_view rest = text.substr(offset);
   const std::string_view word = first_word(rest);
   const std::size_t after_word = std::min(rest.find_first_not_of(" \t", word.size()), rest.size());
+  if (rest.starts_with("==") || rest.substr(after_word).starts_with("!=")) return {};
   for (const auto& [spelling, remedy] : habits) {
     const bool began_before = offset > 0 && text.substr(offset - 1).starts_with(spelling);
     if (began_before || rest.starts_with(spelling) || rest.substr(after_word).starts_with(spelling)) {

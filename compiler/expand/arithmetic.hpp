@@ -53,10 +53,12 @@ inline Integer shift_left(Integer a, Integer bits) {
 
 inline Integer power(Integer base, Integer exponent) {
   if (exponent < 0) fail(Code::range, "an exponent can't be negative: {} ** {}", base, exponent);
-  if (exponent > 0 && base >= -1 && base <= 1) return exponent % 2 == 0 ? base * base : base;
   Integer result = 1;
-  for (Integer i = 0; i < exponent; ++i) {
-    if (__builtin_mul_overflow(result, base, &result)) overflow(base, "**", exponent);
+  for (Integer square = base, rest = exponent; rest > 0; rest /= 2) {
+    if ((rest % 2 == 1 && __builtin_mul_overflow(result, square, &result)) ||
+        (rest > 1 && __builtin_mul_overflow(square, square, &square))) {
+      overflow(base, "**", exponent);
+    }
   }
   return result;
 }

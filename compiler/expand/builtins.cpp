@@ -160,7 +160,7 @@ Integer extreme(std::span<const Value> arguments, bool greatest) {
 /// Appends a stretch at a time: as many elements as lie between two multiples of the modulus.
 void append_wrapped(const Stride& stride, Integer modulus, List& wrapped) {
   Integer step = modulo(stride.step, modulus);
-  if (step > modulus / 2) step -= modulus;
+  if (modulus > 0 && step > modulus / 2) step -= modulus;
   for (Integer done = 0; done < stride.count;) {
     wrapped.budget().charge(4);
     const Integer first = modulo(stride.at(done), modulus);

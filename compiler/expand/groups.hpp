@@ -26,7 +26,7 @@ class Groups {
 
   /// Checks the list, and enters it if it has this rank.
   bool enter(const Value& list);
-  void leave() { groups_.pop_back(); }
+  void leave(Integer levels) { groups_.resize(groups_.size() - static_cast<std::size_t>(levels)); }
 
  private:
   struct Group {

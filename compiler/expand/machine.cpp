@@ -33,10 +33,11 @@ std::optional<Refusal> Machine::run(const dsl::Routine& routine) {
   frame_ = {&routine, routine.code.data(), 0};
   const Instruction* at = frame_.next;
   try {
-    // Instructions are paid for at jumps back and at calls, so a limit is reported at the loop that met it.
+    // Instructions are paid for at jumps, calls and returns, so a limit is reported at the loop that met it.
     for (Integer unpaid = 1; frame_.next != nullptr; ++unpaid) {
       at = frame_.next++;
-      if (at->op == Op::jump || at->op == Op::call) budget_.charge(std::exchange(unpaid, 0));
+      if (at->op == Op::jump || at->op == Op::call || at->op == Op::leave)
+        budget_.charge(std::exchange(unpaid, 0));
       execute(*at);
     }
   } catch (const Fault& fault) {
@@ -73,12 +74,12 @@ std::optional<Refusal> Machine::run(const dsl::Routine& routine) {
     case Op::jump_if: jump_if(as_boolean(pop(), "a condition"), at); break;
     case Op::jump_unless: jump_if(!as_boolean(pop(), "a condition"), at); break;
     case Op::next: next_element(at); break;
-    default: execute_rare(at);
+    default: execute_other(at);
   }
 }
 
 /// Kept apart, so that the loop over the commonest instructions stays small.
-void Machine::execute_rare(const Instruction& at) {
+void Machine::execute_other(const Instruction& at) {
   switch (at.op) {
     case Op::store_element: store_element(at); break;
     case Op::argument: take_argument(at); break;
@@ -143,7 +144,7 @@ void Machine::execute_schedule_statement(const Instruction& at) {
     case Op::begin_step: recorder_.begin_step(at.where); break;
     case Op::end_step: recorder_.end_step(); break;
     case Op::begin_among: jump_if(!groups_.enter(pop()), at); break;
-    case Op::end_among: groups_.leave(); break;
+    case Op::end_among: groups_.leave(at.number); break;
     case Op::reduction: recorder_.check_reduction(); break;
     case Op::skip_empty: skip_empty(at); break;
     case Op::send: transfer(Action::send, at); break;

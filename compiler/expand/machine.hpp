@@ -32,7 +32,7 @@ class Machine {
   };
 
   void execute(const dsl::Instruction& at);
-  void execute_rare(const dsl::Instruction& at);
+  void execute_other(const dsl::Instruction& at);
   void execute_schedule_statement(const dsl::Instruction& at);
   [[nodiscard]] dsl::Diagnostic diagnose(const Fault& fault, const dsl::Location& where) const;
 

@@ -43,8 +43,12 @@ void Recorder::check_reduction() const {
     fail(Code::type, "`{}` has no operator to `reduce` with; use `recv` or `copy`", kind.name);
 }
 
-Integer Recorder::base(Buffer which) {
+void Recorder::fix_pieces() {
   if (span_ == 0) span_ = max_span - max_span % schedule_.pieces;
+}
+
+Integer Recorder::base(Buffer which) {
+  fix_pieces();
   return span_ * static_cast<Integer>(which);
 }
 
@@ -92,11 +96,7 @@ Value Recorder::scratch_like(const Value& view, std::string_view name, const dsl
 }
 
 Value Recorder::name_scratch(ListPointer addresses, std::string_view name, const dsl::Location& where) {
-  if (dsl::traits(schedule_.kind).output == dsl::Rows::none) {
-    fail(Code::name, "`{}` has no buffers, so no scratch either: it moves no data",
-         dsl::traits(schedule_.kind).name);
-  }
-  base(Buffer::scratch);
+  fix_pieces();
   if (addresses->length() > 0) {
     holding_.make_room(schedule_.scratches);
     to_blocks(*addresses, schedule_.scratches.emplace_back(Scratch{name, &where}).blocks);

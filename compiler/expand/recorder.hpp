@@ -39,7 +39,8 @@ class Recorder {
   Schedule finish() { return std::move(schedule_); }
 
  private:
-  /// The address of a buffer's block 0. Once it has been asked for, `pieces` can't change.
+  void fix_pieces();
+  /// The address of a buffer's block 0.
   Integer base(Buffer which);
   Stride fresh_blocks(Integer piece, Integer step, Integer count);
   Value name_scratch(ListPointer addresses, std::string_view name, const dsl::Location& where);

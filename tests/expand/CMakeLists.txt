@@ -1,0 +1,2 @@
+tutti_test_program(expand tutti_compiler Threads::Threads)
+add_test(NAME expand COMMAND test_expand)
