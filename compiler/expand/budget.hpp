@@ -51,6 +51,7 @@ class Budget {
   explicit Budget(const Limits& limits) : limits_(limits), steps_left_(limits.steps) {}
 
   void restart_steps() { steps_left_ = limits_.steps; }
+  [[nodiscard]] Integer steps_taken() const { return limits_.steps - steps_left_; }
 
   void charge(Integer steps) {
     if (steps > steps_left_) {

@@ -75,6 +75,8 @@ Expander::Expander(const dsl::Definition& definition, const Case& group, const L
 
 Expander::~Expander() = default;
 
+std::int64_t Expander::steps_taken() const { return state_->budget.steps_taken(); }
+
 std::variant<Schedule, Refusal> Expander::expand(int rank) {
   State& state = *state_;
   if (rank < 0 || rank >= state.start.size) {

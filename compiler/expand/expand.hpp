@@ -49,6 +49,9 @@ class Expander {
   /// `mismatch` between the two views of a local transfer.
   std::variant<Schedule, Refusal> expand(int rank);
 
+  /// By the last expansion, counted as in `Limits::steps`.
+  [[nodiscard]] std::int64_t steps_taken() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

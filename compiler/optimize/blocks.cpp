@@ -9,6 +9,12 @@ std::int64_t buffer_blocks(const Schedule& schedule, Buffer buffer) {
   return dsl::row_count(buffer == Buffer::input ? kind.input : kind.output, schedule.size) * schedule.pieces;
 }
 
+std::int64_t row_number(const Schedule& schedule, Run run) {
+  if (run.buffer != Buffer::scratch && buffer_blocks(schedule, run.buffer) == schedule.pieces)
+    return schedule.rank;
+  return run.first / schedule.pieces % schedule.size;
+}
+
 Run SharedMemory::renamed(Run run) const {
   if (run.buffer == Buffer::scratch || run.buffer == name) return run;
   const std::int64_t shift = output.first - input.first;

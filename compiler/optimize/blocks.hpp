@@ -22,8 +22,16 @@ constexpr Run slice(Run run, std::int64_t offset, std::int64_t count) {
   return {run.first + offset, static_cast<std::int32_t>(count), run.buffer};
 }
 
+/// Of the run's first block.
+inline std::string block_name(const Schedule& schedule, Run run) {
+  return block_name(schedule, run.buffer, run.first);
+}
+
 /// How many blocks `input` or `output` has.
 std::int64_t buffer_blocks(const Schedule& schedule, Buffer buffer);
+
+/// The rank whose row the run begins in, or is as long as when each row has its own length.
+std::int64_t row_number(const Schedule& schedule, Run run);
 
 /// The memory that an in-place call's buffers share, under each of its two names.
 struct SharedMemory {
@@ -137,6 +145,11 @@ class BlockTable {
   void fill(Run run, Value value) { std::fill_n(&values_[index_(run)], run.count, value); }
   void fill(const Blocks& blocks, Value value) {
     for (const Run run : blocks) fill(run, value);
+  }
+
+  [[nodiscard]] bool all_equal(Run run, Value value) const {
+    const std::span<const Value> values = (*this)[run];
+    return std::all_of(values.begin(), values.end(), [&](Value other) { return other == value; });
   }
 
   [[nodiscard]] bool contains(const Blocks& blocks, Value value) const {

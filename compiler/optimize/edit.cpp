@@ -11,10 +11,7 @@ void set_stand_ins(StandIns& stand_ins, Run run, Run stand_in) {
 }
 
 void substitute(Blocks& blocks, const StandIns& stand_ins, Buffer buffer) {
-  const auto keeps_its_place = [&](Run run) {
-    const std::span<const std::int64_t> numbers = stand_ins[run];
-    return std::all_of(numbers.begin(), numbers.end(), [](std::int64_t n) { return n == no_stand_in; });
-  };
+  const auto keeps_its_place = [&](Run run) { return stand_ins.all_equal(run, no_stand_in); };
   if (std::all_of(blocks.begin(), blocks.end(), keeps_its_place)) return;
 
   for (const Run run : std::exchange(blocks, {})) {
@@ -69,9 +66,7 @@ std::int64_t aligned(std::int64_t lowest, std::int64_t like, std::int64_t period
 }
 
 std::int64_t grow_scratch(Schedule& schedule, const Target& target, Run like, std::int64_t count) {
-  const bool is_own_row =
-      like.buffer != Buffer::scratch && buffer_blocks(schedule, like.buffer) == schedule.pieces;
-  const std::int64_t position = like.first + (is_own_row ? schedule.rank * schedule.pieces : 0);
+  const std::int64_t position = row_number(schedule, like) * schedule.pieces + like.first % schedule.pieces;
   const std::int64_t first = aligned(schedule.scratch_blocks, position, scratch_period(schedule, target));
   schedule.scratch_blocks = first + count;
   return first;

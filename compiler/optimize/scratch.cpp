@@ -113,6 +113,7 @@ void shrink_scratch(Schedule& schedule, const Target& target) {
   if (schedule.scratch_blocks == 0) return;
   std::vector<Area> areas = find_areas(schedule);
   place(areas, scratch_period(schedule, target));
+  schedule.scratches.clear();
   schedule.scratch_blocks = 0;
   for_each_run(schedule, [&](Run& run) {
     if (run.buffer != Buffer::scratch) return;

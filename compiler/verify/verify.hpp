@@ -74,6 +74,9 @@ struct Verdict {
   [[nodiscard]] bool sound() const { return !failure && cases > 0; }
 };
 
+/// Unless told otherwise, `tutti check` tries the sizes from 1 to this.
+inline constexpr int largest_default_size = 33;
+
 /// Sizes by roots by placements.
 struct Sweep {
   std::vector<int> sizes;
@@ -82,11 +85,11 @@ struct Sweep {
   Parameters parameters;
 };
 
-/// Called before each case of a sweep.
+/// Called before each case of a sweep, with how many of its sizes are done.
 using Progress = std::function<void(const Case& next, std::int64_t done, std::int64_t total)>;
 
-/// Checks one case as written, and as optimized for every target. A case that would need over 2 GiB or about
-/// a minute fails with `limit`. Like the functions below, it throws `std::invalid_argument` as `Expander`
+/// Checks one case as written, and as optimized for every target. A size that would need over 2 GiB or about
+/// five minutes fails with `limit`. Like the functions below, throws `std::invalid_argument` as `Expander`
 /// does.
 Verdict verify(const dsl::Definition& definition, const Case& group);
 

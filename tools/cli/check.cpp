@@ -1,0 +1,288 @@
+// `tutti check`: proves schedules right, or says why they are wrong.
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <deque>
+#include <nlohmann/json.hpp>
+
+#include "compiler/verify/fault.hpp"
+#include "compiler/verify/verify.hpp"
+#include "dsl/suggest.hpp"
+#include "schedules/catalog.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/values.hpp"
+
+namespace tutti::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using compiler::Verdict;
+
+/// What came of one schedule, or of a file that yields none.
+struct Report {
+  std::string word;
+  const dsl::Definition* definition = nullptr;
+  Verdict verdict;
+
+  [[nodiscard]] bool is_ok() const { return definition != nullptr ? verdict.sound() : !verdict.failure; }
+};
+
+/// Those that apply to the kind, with their names.
+std::vector<std::pair<const char*, bool>> properties_of(const Report& report) {
+  const compiler::Properties applies = compiler::applicable_properties(report.definition->kind);
+  const compiler::Properties& held = report.verdict.properties;
+  std::vector<std::pair<const char*, bool>> properties;
+  if (applies.ordered) properties.emplace_back("ordered", held.ordered);
+  if (applies.uniform) properties.emplace_back("uniform", held.uniform);
+  if (applies.uneven) properties.emplace_back("uneven", held.uneven);
+  return properties;
+}
+
+std::string why_untried(const Verdict& verdict) {
+  if (!verdict.refusal) return "no size asked for has that root";
+  return fmt::format("{}:{} refuses every size asked for: {}", verdict.refusal->file, verdict.refusal->line,
+                     verdict.refusal->message);
+}
+
+void print_text(const Report& report) {
+  const Verdict& verdict = report.verdict;
+  const std::string name =
+      report.definition != nullptr ? catalog::full_name(*report.definition) : report.word;
+  std::fflush(stdout);
+  if (verdict.failure) {
+    fmt::print(stderr, "{}{}: failed\n", dsl::render(verdict.failure->diagnostic), name);
+  } else if (report.definition == nullptr) {
+    fmt::print("{}: no schedules to prove; its functions and patterns have no syntax or name errors\n", name);
+  } else if (!verdict.sound()) {
+    fmt::print(stderr, "{}: failed, because nothing was tried: {}\n", name, why_untried(verdict));
+  } else {
+    fmt::print("{}: ok", name);
+    for (const auto& [property, held] : properties_of(report))
+      fmt::print(" {}={}", property, held ? "yes" : "no");
+    fmt::print(" ({}; {}", verdict.note, compiler::counted(verdict.cases, "case"));
+    if (verdict.refusal && !verdict.refused_sizes.empty()) {
+      fmt::print("; skipped {}: {}", compiler::as_ranges(verdict.refused_sizes), verdict.refusal->message);
+    }
+    fmt::print(")\n");
+  }
+}
+
+Json to_json(const dsl::Remark& remark) {
+  return {{"file", remark.file},
+          {"line", remark.line},
+          {"column", remark.column},
+          {"source_line", remark.source_line},
+          {"message", remark.message}};
+}
+
+Json to_json(const compiler::Contribution& contribution) {
+  return {{"rank", contribution.rank}, {"block", contribution.block}, {"times", contribution.times}};
+}
+
+Json to_json(const compiler::Wait& wait) {
+  const char* receipt = wait.action == compiler::Action::reduce ? "reduce" : "recv";
+  Json json{{"rank", wait.rank},
+            {"step", wait.step + 1},
+            {"action", wait.action == compiler::Action::send ? "send" : receipt},
+            {"peer", wait.peer}};
+  json.update(to_json(wait.remark));
+  return json;
+}
+
+template <typename Item>
+Json to_json(const std::vector<Item>& items) {
+  Json json = Json::array();
+  for (const Item& item : items) json.push_back(to_json(item));
+  return json;
+}
+
+Json to_json(const compiler::WrongResult& wrong) {
+  return {{"rank", wrong.rank},
+          {"block", wrong.block ? Json(*wrong.block) : Json()},
+          {"missing", to_json(wrong.missing)},
+          {"doubled", to_json(wrong.doubled)},
+          {"foreign", to_json(wrong.foreign)}};
+}
+
+Json to_json(const compiler::Failure& failure, const dsl::Definition* definition) {
+  Json json{{"code", dsl::code_name(failure.diagnostic.code)}};
+  json.update(to_json(failure.diagnostic.remark));
+  json["notes"] = to_json(failure.diagnostic.notes);
+  if (definition == nullptr) return json;
+  json["size"] = failure.group.size;
+  if (dsl::traits(definition->kind).rooted) json["root"] = failure.group.root;
+  if (!failure.group.hosts.empty()) json["hosts"] = failure.group.hosts;
+  json["ranks"] = failure.ranks;
+  if (!failure.waits.empty()) {
+    json[failure.diagnostic.code == dsl::Code::deadlock ? "cycle" : "messages"] = to_json(failure.waits);
+  }
+  if (failure.wrong) json["wrong"] = to_json(*failure.wrong);
+  json["compiler_bug"] = failure.compiler_bug;
+  return json;
+}
+
+Json to_json(const Report& report) {
+  const Verdict& verdict = report.verdict;
+  Json json{{"argument", report.word}, {"ok", report.is_ok()}};
+  if (report.definition != nullptr) {
+    json["name"] = catalog::full_name(*report.definition);
+    json["cases"] = verdict.cases;
+    json["sizes"] = verdict.sizes;
+    json["skipped_sizes"] = verdict.refused_sizes;
+  }
+  if (verdict.sound()) {
+    for (const auto& [property, held] : properties_of(report)) json[property] = held;
+  }
+  if (verdict.refusal) json["refusal"] = to_json(*verdict.refusal);
+  if (verdict.failure) json["error"] = to_json(*verdict.failure, report.definition);
+  return json;
+}
+
+/// Keeps one line on a terminal up to date, and erases it at the end.
+class ProgressLine {
+ public:
+  explicit ProgressLine(std::string name) : name_(std::move(name)) {}
+  ~ProgressLine() {
+    if (is_shown_) std::fputs(erase, stderr);
+  }
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+
+  void update(const compiler::Case& next, std::int64_t done, std::int64_t total) {
+    // A large case is announced at once, since the next chance comes only after it.
+    const bool is_large = next.size > compiler::largest_default_size && next.size != shown_size_;
+    if (!is_terminal_ || (!is_large && Clock::now() < due_)) return;
+    fmt::print(stderr, "{}{}: size {} ({} of {}){}", erase, name_, next.size, done + 1, total,
+               next.root > 0 ? fmt::format(", root {}", next.root) : "");
+    is_shown_ = true;
+    shown_size_ = next.size;
+    due_ = Clock::now() + interval;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr const char* erase = "\r\x1b[K";
+  static constexpr std::chrono::milliseconds interval{200};
+
+  std::string name_;
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool is_shown_ = false;
+  int shown_size_ = 0;
+  Clock::time_point due_ = Clock::now() + interval;
+};
+
+bool has_parameter(const dsl::Definition& definition, const std::string& name) {
+  return std::any_of(definition.parameters.begin(), definition.parameters.end(),
+                     [&](const dsl::ParameterInfo& parameter) { return parameter.name == name; });
+}
+
+Verdict check(const dsl::Definition& definition, compiler::Sweep sweep) {
+  std::erase_if(sweep.parameters,
+                [&](const auto& setting) { return !has_parameter(definition, setting.first); });
+  ProgressLine line(catalog::full_name(definition));
+  try {
+    return compiler::verify(definition, sweep, std::bind_front(&ProgressLine::update, &line));
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what());
+  }
+}
+
+class Check final : public Command {
+ public:
+  [[nodiscard]] Description describe() const override {
+    return {"check", "Prove that schedules finish with the right result",
+            "tutti check allreduce/ring --ranks 1..16,32"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
+    arguments.text("-n,--ranks", ranks_,
+                   "Group sizes, such as 1..16,32 (default: 1..33, or that of --hosts)");
+    arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
+    arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0 (default: five placements)");
+    arguments.text("--root", root_, "Try only this root (default: every root)");
+    arguments.flag("--json", json_, "Print JSON");
+  }
+
+  int run() override {
+    const compiler::Sweep sweep = parse_sweep();
+    std::vector<Report> reports = load();
+    refuse_unknown_parameters(sweep.parameters);
+    bool all_ok = true;
+    Json results = Json::array();
+    for (Report& report : reports) {
+      if (report.definition != nullptr) report.verdict = check(*report.definition, sweep);
+      all_ok = all_ok && report.is_ok();
+      if (json_) {
+        results.push_back(to_json(report));
+      } else {
+        print_text(report);
+      }
+    }
+    const Json all{{"ok", all_ok}, {"schedules", results}};
+    if (json_) fmt::print("{}\n", all.dump(2, ' ', false, Json::error_handler_t::replace));
+    return all_ok ? 0 : 1;
+  }
+
+ private:
+  [[nodiscard]] compiler::Sweep parse_sweep() const {
+    compiler::Sweep sweep{.hosts = parse_hosts(hosts_), .parameters = parse_parameters(settings_)};
+    const std::string usual_sizes = sweep.hosts.empty() ? fmt::format("1..{}", compiler::largest_default_size)
+                                                        : std::to_string(sweep.hosts.size());
+    sweep.sizes = parse_ranks(ranks_.empty() ? usual_sizes : ranks_, std::numeric_limits<int>::max());
+    for (const int size : sweep.sizes) parse_hosts(hosts_, size);
+    if (!root_.empty())
+      sweep.root = static_cast<int>(parse_integer("--root", root_, 0, sweep.sizes.back() - 1));
+    return sweep;
+  }
+
+  /// Before any proof begins, so that wrong usage shows at once.
+  std::vector<Report> load() {
+    std::vector<Report> reports;
+    for (const std::string& word : words_) {
+      try {
+        std::vector<dsl::Definition> found = find_schedules(word);
+        if (found.empty()) reports.push_back({word});
+        for (dsl::Definition& definition : found)
+          reports.push_back({word, &definitions_.emplace_back(std::move(definition))});
+      } catch (const dsl::Error& error) {
+        reports.push_back({word, nullptr, {.failure = compiler::Failure{error.diagnostic()}}});
+        all_loaded_ = false;
+      }
+    }
+    return reports;
+  }
+
+  void refuse_unknown_parameters(const compiler::Parameters& parameters) const {
+    for (const auto& setting : parameters) {
+      const auto takes_it = [&](const dsl::Definition& definition) {
+        return has_parameter(definition, setting.first);
+      };
+      if (!all_loaded_ || std::any_of(definitions_.begin(), definitions_.end(), takes_it)) continue;
+      std::vector<std::string> known;
+      for (const dsl::Definition& definition : definitions_) {
+        for (const dsl::ParameterInfo& parameter : definition.parameters) known.push_back(parameter.name);
+      }
+      throw UsageError(fmt::format("--set: there is no parameter `{}` ({}){}", setting.first,
+                                   known.empty() ? "there are none" : "only " + compiler::listed(known),
+                                   dsl::did_you_mean(setting.first, known)));
+    }
+  }
+
+  std::vector<std::string> words_;
+  std::string ranks_;
+  std::vector<std::string> settings_;
+  std::string hosts_;
+  std::string root_;
+  bool json_ = false;
+  std::deque<dsl::Definition> definitions_;
+  bool all_loaded_ = true;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_check() { return std::make_unique<Check>(); }
+
+}  // namespace tutti::cli
