@@ -35,14 +35,17 @@ bool is_file(const std::string& path) {
 }
 
 std::string advice_on_builtins(const std::string& word) {
-  if (std::string close = dsl::did_you_mean(word, builtin_names()); !close.empty()) return close;
   const std::string kind = word.substr(0, word.find('/')) + '/';
   std::vector<std::string> related;
   std::ranges::copy_if(builtin_names(), std::back_inserter(related), [&](const std::string& name) {
     return name.starts_with(kind) || name.ends_with('/' + word);
   });
+  // A bare kind or name is no misspelling: all that have it are equally likely.
+  if (related.empty() || word.find('/') != std::string::npos) {
+    if (std::string close = dsl::did_you_mean(word, builtin_names()); !close.empty()) return close;
+  }
   if (related.empty()) return "; `tutti list` shows the built-in ones";
-  return fmt::format("; did you mean one of {}?", fmt::join(related, ", "));
+  return fmt::format("; did you mean {}{}?", related.size() > 1 ? "one of " : "", fmt::join(related, ", "));
 }
 
 std::vector<std::string> names_of(const std::vector<dsl::Definition>& definitions) {

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Usage: usage.sh TUTTI. Checks help, advice and exit statuses, and `tutti list`.
+set -uo pipefail
+tutti=$1
+failures=0
+
+# expect STATUS TEXT ARGUMENT...
+expect() {
+  local status=$1 text=$2 output
+  shift 2
+  output=$("$tutti" "$@" 2>&1)
+  if [[ $? != "$status" || $output != *"$text"* ]]; then
+    printf 'tutti %s: expected status %s and "%s" in:\n%s\n' "$*" "$status" "$text" "$output"
+    failures=$((failures + 1))
+  fi
+}
+
+expect 2 'Subcommands:'
+expect 0 'tutti 0.' --version
+expect 0 '  list ' --help
+expect 0 'tutti list allreduce' help list
+for name in $("$tutti" --help | awk '/^Subcommands:/ {inside = 1; next} !NF {inside = 0} inside {print $1}'); do
+  expect 0 $'Example:\n'"  tutti $name" "$name" --help
+done
+
+expect 2 "did you mean \`list\`?" lsit
+expect 2 "did you mean \`--version\`?" --verison
+expect 2 "did you mean \`--json\`?" list --jsno
+expect 2 "unknown option \`-x\`" list -x
+expect 2 "did you mean \`allreduce\`?" list alreduce
+expect 2 "unexpected argument \`scan\`" list bcast scan
+
+expect 0 'allreduce/knomial (radix = 4)' list
+expect 0 'Restrictions: needs a power of two.' list bcast
+expect 0 '"name": "scan/doubling"' list --json scan
+[[ $("$tutti" list scan) != *exscan* ]] || { echo 'list scan shows another kind' && exit 1; }
+! "$tutti" list scan >/dev/full 2>/dev/null || { echo 'a failed write went unnoticed' && exit 1; }
+exit $((failures > 0))

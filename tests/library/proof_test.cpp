@@ -1,0 +1,89 @@
+// Proves every built-in schedule, with the properties that its header promises.
+#include <doctest/doctest.h>
+
+#include <map>
+#include <numeric>
+#include <set>
+
+#include "compiler/verify/verify.hpp"
+#include "schedules/catalog.hpp"
+
+namespace tutti::catalog {
+namespace {
+
+using compiler::Parameters;
+using compiler::Verdict;
+
+constexpr int largest_size = 33;
+
+const std::set<std::string> ordered{
+    "allreduce/direct", "allreduce/knomial", "allreduce/rabenseifner", "allreduce/recursive_doubling",
+    "exscan/doubling",  "reduce/flat",       "reduce/knomial",         "reduce_scatter/direct",
+    "scan/doubling"};
+
+const std::set<std::string> for_uneven_rows{"allgather/direct",    "allgather/ring",       "alltoall/direct",
+                                            "alltoall/pairwise",   "gather/flat",          "scatter/flat",
+                                            "reduce_scatter/ring", "reduce_scatter/direct"};
+
+const std::map<std::string, std::vector<std::string>> other_values{
+    {"radix", {"2", "3", "4", "7", "9223372036854775807"}}, {"segments", {"1", "3"}}};
+
+bool allows(const std::string& name, int size) {
+  if (name == "bcast/bine") return (size & (size - 1)) == 0;
+  if (name == "allreduce/swing" || name == "allgather/neighbor_exchange") return size == 1 || size % 2 == 0;
+  return true;
+}
+
+void prove(const std::string& name, const compiler::Sweep& sweep) {
+  const Verdict verdict = compiler::verify(builtin(name), sweep);
+  const std::string fault = verdict.failure ? dsl::render(verdict.failure->diagnostic) : "";
+  INFO(name, ": ", fault);
+  CHECK(verdict.sound());
+  std::vector<int> allowed = sweep.sizes;
+  std::erase_if(allowed, [&](int size) { return !allows(name, size); });
+  CHECK(verdict.sizes == allowed);
+  if (ordered.contains(name) || sweep.parameters.empty())
+    CHECK(verdict.properties.ordered == ordered.contains(name));
+  CHECK(verdict.properties.uniform == name.starts_with("allreduce/"));
+  if (for_uneven_rows.contains(name)) CHECK(verdict.properties.uneven);
+}
+
+std::vector<int> all_sizes() {
+  std::vector<int> sizes(largest_size);
+  std::iota(sizes.begin(), sizes.end(), 1);
+  return sizes;
+}
+
+TEST_CASE("every schedule is right at sizes 1 to 33, from every root") {
+  for (const std::string& name : builtin_names()) prove(name, {.sizes = all_sizes()});
+}
+
+TEST_CASE("so it is with other radixes and segment counts") {
+  for (const std::string& name : builtin_names()) {
+    for (const dsl::ParameterInfo& parameter : builtin(name).parameters) {
+      for (const std::string& value : other_values.at(parameter.name)) {
+        if (value == parameter.default_text) continue;
+        INFO(parameter.name, "=", value);
+        prove(name, {.sizes = all_sizes(), .parameters = {{parameter.name, value}}});
+      }
+    }
+  }
+}
+
+TEST_CASE("a senseless parameter is refused") {
+  for (const std::string& name : builtin_names()) {
+    for (const dsl::ParameterInfo& parameter : builtin(name).parameters) {
+      for (const char* value : {parameter.name == "radix" ? "1" : "0", "-1"}) {
+        INFO(name, " ", parameter.name);
+        const Parameters parameters{{parameter.name, value}};
+        const Verdict verdict =
+            compiler::verify(builtin(name), compiler::Case{.size = 4, .parameters = parameters});
+        CHECK(verdict.refusal.has_value());
+        CHECK(!verdict.failure.has_value());
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tutti::catalog
