@@ -34,7 +34,7 @@ TEST_CASE("each built-in is named for its file, has a header, and is in the manu
     const std::string text = text_of(path);
     CHECK(full_name(definition) == name);
     CHECK(find(path).fingerprint == definition.fingerprint);
-    CHECK(definition.summary.ends_with('.'));
+    CHECK((definition.summary.ends_with('.') && !definition.summary.ends_with("..")));
     CHECK(text.find("\n# Rounds: ") != std::string::npos);
     CHECK(text.find("\n# Pick it ") != std::string::npos);
     CHECK(manual.find('`' + name + '`') != std::string::npos);
