@@ -68,6 +68,7 @@ const Routine* Callables::find(const Node& name) const {
 
 std::vector<std::string> Callables::names() const {
   std::vector<std::string> all;
+  all.reserve(own_.size() + builtin_traits.size());
   for (const auto& entry : own_) all.emplace_back(entry.first);
   for (const Callables* file : used_) {
     for (const auto& entry : file->own_) all.emplace_back(entry.first);

@@ -74,15 +74,14 @@ class TreeBuilder {
   int nesting_ = 0;
 };
 
-template <typename Derived>
-struct Primitive : x3::parser<Derived> {
+struct NoAttribute {
   using attribute_type = x3::unused_type;
   static constexpr bool has_attribute = false;
 };
 
 /// Makes a node of whatever its subject matches.
 template <typename Subject>
-struct NodeDirective : Primitive<NodeDirective<Subject>> {
+struct NodeDirective : x3::parser<NodeDirective<Subject>>, NoAttribute {
   Tag tag;
   Subject subject;
 
@@ -100,7 +99,7 @@ struct NodeDirective : Primitive<NodeDirective<Subject>> {
 };
 
 /// The last of some alternatives: reports what was wanted. After it there is no backtracking.
-struct Missing : Primitive<Missing> {
+struct Missing : x3::parser<Missing>, NoAttribute {
   std::string_view wanted;
 
   template <typename Context, typename RuleContext, typename Attribute>
@@ -112,7 +111,7 @@ struct Missing : Primitive<Missing> {
 };
 
 /// A whole word that is `spelling`, or, if there is a test, that passes it.
-struct Word : Primitive<Word> {
+struct Word : x3::parser<Word>, NoAttribute {
   std::string_view spelling;
   bool (*test)(std::string_view) = nullptr;
 
@@ -128,9 +127,7 @@ struct Word : Primitive<Word> {
 };
 
 /// A character that passes a test. Spirit's own classes depend on the locale and reject UTF-8.
-struct CharacterIf : x3::char_parser<CharacterIf> {
-  using attribute_type = x3::unused_type;
-  static constexpr bool has_attribute = false;
+struct CharacterIf : x3::char_parser<CharacterIf>, NoAttribute {
   bool (*passes)(char);
 
   template <typename Context>
@@ -141,12 +138,12 @@ struct CharacterIf : x3::char_parser<CharacterIf> {
 
 template <typename Subject>
 constexpr NodeDirective<Subject> node(Tag tag, const Subject& subject) {
-  return {{}, tag, subject};
+  return {{}, {}, tag, subject};
 }
-constexpr Missing missing(std::string_view wanted) { return {{}, wanted}; }
-constexpr Word word(std::string_view spelling) { return {{}, spelling, nullptr}; }
-constexpr Word word_if(bool (*test)(std::string_view)) { return {{}, {}, test}; }
-constexpr CharacterIf character_if(bool (*test)(char)) { return {{}, test}; }
+constexpr Missing missing(std::string_view wanted) { return {{}, {}, wanted}; }
+constexpr Word word(std::string_view spelling) { return {{}, {}, spelling, nullptr}; }
+constexpr Word word_if(bool (*test)(std::string_view)) { return {{}, {}, {}, test}; }
+constexpr CharacterIf character_if(bool (*test)(char)) { return {{}, {}, test}; }
 
 bool is_name(std::string_view text) { return is_letter(text[0]) && !is_reserved(text); }
 bool is_number(std::string_view text) { return is_digit(text[0]); }

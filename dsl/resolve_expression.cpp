@@ -104,9 +104,10 @@ void Resolver::operand(const Node& node) {
 void Resolver::integer(const Node& node) {
   const bool hexadecimal = node.text.starts_with("0x") || node.text.starts_with("0X");
   const std::string_view digits = node.text.substr(hexadecimal ? 2 : 0);
-  const char* const last = digits.data() + digits.size();
+  const char* const first = digits.data();
+  const char* const last = first + digits.size();
   std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(digits.data(), last, value, hexadecimal ? 16 : 10);
+  const auto [end, error] = std::from_chars(first, last, value, hexadecimal ? 16 : 10);
   if (digits.empty() || end != last) {
     throw Error(
         Code::syntax, node.where,

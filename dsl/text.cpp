@@ -61,7 +61,7 @@ void normalize(Source& source) {
   for (std::string_view rest = source.text; !rest.empty();) {
     const Character character = first_character(rest);
     if (character.code == 0) {
-      throw Error(Code::syntax, Locator(source).at(rest.data()),
+      throw Error(Code::syntax, Locator(source).at(&rest.front()),
                   character.bytes == 1
                       ? "a NUL byte: this is not a text file"
                       : fmt::format("byte 0x{:02X} is not valid UTF-8; if the file is in Latin-1 or another "

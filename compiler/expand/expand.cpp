@@ -8,7 +8,7 @@
 namespace tutti::compiler {
 namespace {
 
-const Case& checked(const Case& group) {
+void check(const Case& group) {
   if (group.size < 1)
     throw std::invalid_argument(fmt::format("a group needs at least 1 rank, not {}", group.size));
   if (group.root < 0 || group.root >= group.size) {
@@ -18,7 +18,6 @@ const Case& checked(const Case& group) {
     throw std::invalid_argument(
         fmt::format("hosts are given for {} ranks, but the group has {}", group.hosts.size(), group.size));
   }
-  return group;
 }
 
 std::size_t parameter_index(const dsl::Definition& definition, const std::string& name) {
@@ -65,8 +64,9 @@ struct Expander::State {
   std::vector<std::optional<evaluation::Value>> arguments;
 };
 
-Expander::Expander(const dsl::Definition& definition, const Case& group, const Limits& limits)
-    : state_(std::make_unique<State>(definition, checked(group), limits)) {
+Expander::Expander(const dsl::Definition& definition, const Case& group, const Limits& limits) {
+  check(group);
+  state_ = std::make_unique<State>(definition, group, limits);
   for (const auto& [name, text] : group.parameters) {
     const std::size_t index = parameter_index(definition, name);
     state_->arguments[index] = state_->evaluate_argument(name, text);

@@ -105,6 +105,7 @@ TEST_CASE("a file beside the user wins over the library, which sees only itself"
   folder.write("two.tutti", R"(use "./a.tutti" fn mine() = 0)");
   const Definition definition = load_file(folder.at("a.tutti"), library).at(0);
   std::vector<std::string> names;
+  names.reserve(definition.sources.size());
   for (const Source* source : definition.sources) names.push_back(source->name);
   CHECK(names ==
         std::vector<std::string>{folder.at("a.tutti"), "one.tutti", folder.at("two.tutti"), "two.tutti"});
