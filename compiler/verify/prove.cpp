@@ -97,18 +97,6 @@ void check_same_pieces(const std::vector<Schedule>& ranks) {
   }
 }
 
-std::vector<Target> targets_of(const Schedule& schedule, bool allows_uneven) {
-  std::vector<Target> targets;
-  for (const bool uneven : {false, true}) {
-    if (uneven && !allows_uneven) break;
-    targets.push_back({Overlap::none, uneven});
-    for (const Overlap overlap : allowed_overlaps(schedule.kind, schedule.rank, schedule.root, uneven)) {
-      targets.push_back({overlap, uneven});
-    }
-  }
-  return targets;
-}
-
 }  // namespace
 
 Expansion expand_rank(Expander& expander, int rank) {

@@ -146,6 +146,18 @@ class Replay {
 
 }  // namespace
 
+std::vector<Target> targets_of(const Schedule& schedule, bool allows_uneven) {
+  std::vector<Target> targets;
+  for (const bool uneven : {false, true}) {
+    if (uneven && !allows_uneven) break;
+    targets.push_back({Overlap::none, uneven});
+    for (const Overlap overlap : allowed_overlaps(schedule.kind, schedule.rank, schedule.root, uneven)) {
+      targets.push_back({overlap, uneven});
+    }
+  }
+  return targets;
+}
+
 void check_optimized(const SimulatedRank& source, const Schedule& optimized, const Target& target,
                      Terms& terms, const dsl::Location& definition) {
   try {

@@ -6,6 +6,9 @@
 
 namespace tutti::compiler {
 
+/// Every target that this rank may be optimized for.
+std::vector<Target> targets_of(const Schedule& schedule, bool allows_uneven);
+
 /// Checks that `optimized` keeps the promises of `optimize`, and that, given the messages which `source`
 /// received, it sends and ends with the very same operand trees. No peer can then tell the two apart, so the
 /// proof holds for any mix of ranks that are in place and ranks that are not. Throws a `Fault` marked as a

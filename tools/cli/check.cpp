@@ -9,6 +9,7 @@
 
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/verify.hpp"
+#include "dsl/module.hpp"
 #include "dsl/suggest.hpp"
 #include "schedules/catalog.hpp"
 #include "tools/cli/commands.hpp"
@@ -25,9 +26,20 @@ struct Report {
   std::string word;
   const dsl::Definition* definition = nullptr;
   Verdict verdict;
+  bool is_clean_library = false;  ///< A file with only functions and patterns, and no fault in them.
 
-  [[nodiscard]] bool is_ok() const { return definition != nullptr ? verdict.sound() : !verdict.failure; }
+  [[nodiscard]] bool is_ok() const { return is_clean_library || verdict.sound(); }
 };
+
+/// Whether a file that loads holds more than comments.
+bool defines_something(const std::string& path) {
+  bool in_comment = false;
+  for (const char c : dsl::read_text(path)) {
+    in_comment = c == '#' || (in_comment && c != '\n' && c != '\r');
+    if (!in_comment && c >= 'a' && c <= 'z') return true;
+  }
+  return false;
+}
 
 /// Those that apply to the kind, with their names.
 std::vector<std::pair<const char*, bool>> properties_of(const Report& report) {
@@ -41,7 +53,7 @@ std::vector<std::pair<const char*, bool>> properties_of(const Report& report) {
 }
 
 std::string why_untried(const Verdict& verdict) {
-  if (!verdict.refusal) return "no size asked for has that root";
+  if (!verdict.refusal) return "the file defines nothing";
   return fmt::format("{}:{} refuses every size asked for: {}", verdict.refusal->file, verdict.refusal->line,
                      verdict.refusal->message);
 }
@@ -53,7 +65,7 @@ void print_text(const Report& report) {
   std::fflush(stdout);
   if (verdict.failure) {
     fmt::print(stderr, "{}{}: failed\n", dsl::render(verdict.failure->diagnostic), name);
-  } else if (report.definition == nullptr) {
+  } else if (report.is_clean_library) {
     fmt::print("{}: no schedules to prove; its functions and patterns have no syntax or name errors\n", name);
   } else if (!verdict.sound()) {
     fmt::print(stderr, "{}: failed, because nothing was tried: {}\n", name, why_untried(verdict));
@@ -244,7 +256,7 @@ class Check final : public Command {
     for (const std::string& word : words_) {
       try {
         std::vector<dsl::Definition> found = find_schedules(word);
-        if (found.empty()) reports.push_back({word});
+        if (found.empty()) reports.push_back({.word = word, .is_clean_library = defines_something(word)});
         for (dsl::Definition& definition : found)
           reports.push_back({word, &definitions_.emplace_back(std::move(definition))});
       } catch (const dsl::Error& error) {

@@ -1,0 +1,2 @@
+tutti_test_program(optimize tutti_compiler)
+add_test(NAME optimize COMMAND test_optimize)
