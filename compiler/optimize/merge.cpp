@@ -24,6 +24,17 @@ void join_runs(Blocks& blocks) {
   for (const Run run : std::exchange(blocks, {})) append(blocks, run);
 }
 
+void put_copies_last(std::span<Transfer> step) {
+  const auto first_copy = std::find_if(step.begin(), step.end(), is_copy);
+  if (std::all_of(first_copy, step.end(), is_copy)) return;
+  std::vector<Transfer> copies;
+  auto next = first_copy;
+  for (Transfer& transfer : std::span(first_copy, step.end())) {
+    (is_copy(transfer) ? copies.emplace_back() : *next++) = std::move(transfer);
+  }
+  std::move(copies.begin(), copies.end(), next);
+}
+
 }  // namespace
 
 void overlap_copies(Schedule& schedule, const Target& /*target*/) {
@@ -47,12 +58,7 @@ void overlap_copies(Schedule& schedule, const Target& /*target*/) {
       written_in.fill(copy.to, open);
     }
   });
-  for_each_step(schedule, [](std::span<Transfer> step) {
-    const auto goes_first = [](const Transfer& transfer) { return !is_copy(transfer); };
-    if (!std::is_partitioned(step.begin(), step.end(), goes_first)) {
-      std::stable_partition(step.begin(), step.end(), goes_first);
-    }
-  });
+  for_each_step(schedule, put_copies_last);
 }
 
 void merge_runs(Schedule& schedule, const Target& /*target*/) {

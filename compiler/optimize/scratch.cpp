@@ -80,8 +80,8 @@ std::vector<Area*> sorted_by(std::vector<Area>& areas, std::uint32_t Area::* ste
   std::vector<Area*> order;
   order.reserve(areas.size());
   for (Area& area : areas) order.push_back(&area);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](const Area* a, const Area* b) { return a->*step < b->*step; });
+  std::sort(order.begin(), order.end(),
+            [&](const Area* a, const Area* b) { return std::pair(a->*step, a) < std::pair(b->*step, b); });
   return order;
 }
 

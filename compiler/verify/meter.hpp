@@ -33,10 +33,15 @@ class Meter {
 
   explicit Meter(std::int64_t max_work) : max_work_(max_work) {}
 
+  [[nodiscard]] bool has_room(Cost cost) const {
+    return cost.bytes <= max_bytes - spent_.bytes && cost.work <= work_left();
+  }
+
   /// Throws `OverLimit` unless there is room for `cost` as well.
   void foresee(Cost cost) const {
-    if (cost.bytes > max_bytes - spent_.bytes) throw OverLimit("more than 2 GiB of memory");
-    if (cost.work > work_left()) throw OverLimit("more than about five minutes");
+    if (has_room(cost)) return;
+    throw OverLimit(has_room({.bytes = cost.bytes}) ? "more than about five minutes"
+                                                    : "more than 2 GiB of memory");
   }
 
   void spend(Cost cost) {

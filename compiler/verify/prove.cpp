@@ -50,18 +50,19 @@ RankCost cost_of(const Expansion& expansion, std::int64_t evaluation_steps) {
 }
 
 /// Refuses at once a group that would not fit even if all ranks were as cheap as the cheapest of a few.
-void sample_ranks(Expander& expander, int size, const Meter& meter) {
+void sample_ranks(Expander& expander, int size, Meter& meter) {
   constexpr int samples = 8;
   if (size <= samples * samples) return;
-  Cost least{std::numeric_limits<std::int64_t>::max(), std::numeric_limits<std::int64_t>::max()};
+  Cost whole;
   for (std::uint64_t i = 0; i < samples; ++i) {
-    const Expansion expansion =
-        expand_rank(expander, static_cast<int>(scramble(i) % static_cast<std::uint64_t>(size)));
+    const auto rank = static_cast<int>(scramble(i) % static_cast<std::uint64_t>(size));
+    const Expansion expansion = expand_rank(expander, rank);
     const Cost cost = cost_of(expansion, expander.steps_taken()).lasting;
-    meter.foresee(cost);
-    least = {std::min(least.work, cost.work), std::min(least.bytes, cost.bytes)};
+    whole = cost.times(size);
+    if (meter.has_room(whole)) return;
+    meter.spend({.work = cost.work});
   }
-  meter.foresee(least.times(size));
+  meter.foresee(whole);
 }
 
 const dsl::Location* refused_at(const Expansion& expansion) {
