@@ -20,6 +20,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # libstdc++ 12's std::stable_sort calls a function that libstdc++ itself has deprecated.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(TUTTI_WERROR)
   add_compile_options(-Werror)
 endif()

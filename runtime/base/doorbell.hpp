@@ -1,0 +1,42 @@
+// The word on which a process's waiting threads sleep. Peers on the same host map it, to wake them.
+#pragma once
+
+#include <poll.h>
+
+#include <vector>
+
+#include "runtime/base/system.hpp"
+
+namespace tutti::runtime {
+
+class Doorbell {
+ public:
+  Doorbell();
+  /// Another process's.
+  explicit Doorbell(const Descriptor& file);
+
+  [[nodiscard]] const Descriptor& file() const { return file_; }
+
+  /// Read this before the last look for work, and sleep on it.
+  [[nodiscard]] std::uint32_t rings() const;
+  void ring() const;
+  void sleep(std::uint32_t rings_seen, Clock::duration longest) const;
+
+ private:
+  [[nodiscard]] std::uint32_t* word() const { return reinterpret_cast<std::uint32_t*>(page_.data()); }
+
+  Descriptor file_;
+  Mapping page_;
+};
+
+/// What will end a sleep.
+struct Wakeups {
+  std::uint32_t rings_seen = 0;
+  bool doorbell = false;
+  std::vector<pollfd> descriptors;
+  Clock::duration longest{};
+
+  void sleep(const Doorbell& bell);
+};
+
+}  // namespace tutti::runtime

@@ -1,0 +1,36 @@
+// Memory whose owner promises that it stays mapped, which makes it safe to keep registered with a device.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+
+namespace tutti::runtime {
+
+/// The promise lasts as long as this handle, and so does any registration. Nothing is ever cached by address
+/// alone.
+class StableMemory {
+ public:
+  /// Peers may be allowed to write only to memory that is `writable`.
+  StableMemory(const void* data, std::size_t bytes, bool writable);
+  ~StableMemory();
+  StableMemory(const StableMemory&) = delete;
+  StableMemory& operator=(const StableMemory&) = delete;
+
+  /// Registers all of a handle's memory with a device. Null, which is remembered too, if it can't.
+  using Register = std::function<std::shared_ptr<void>(std::byte* data, std::size_t bytes, bool writable)>;
+
+  /// The registration with `device` of a handle that covers the range, made on first use; null if there is
+  /// none.
+  static std::shared_ptr<void> find(const void* device, const std::byte* data, std::size_t bytes,
+                                    bool writing, const Register& make);
+
+ private:
+  std::byte* data_;
+  std::size_t bytes_;
+  bool writable_;
+  std::map<const void*, std::shared_ptr<void>> registrations_;
+};
+
+}  // namespace tutti::runtime

@@ -1,0 +1,106 @@
+#include "runtime/base/system.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+
+namespace tutti::runtime {
+namespace {
+
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+std::byte* map(std::size_t bytes, int flags, int file) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
+  if (data == MAP_FAILED) throw system_failure(fmt::format("can't map {} bytes of memory", bytes), errno);
+  return static_cast<std::byte*>(data);
+}
+
+}  // namespace
+
+Error system_failure(std::string_view what, int error) {
+  std::string message = fmt::format("{}: {}", what, std::generic_category().message(error));
+  if (rlimit limit{}; error == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    message += fmt::format(" (the limit is {}; raise it with `ulimit -n`)", limit.rlim_cur);
+  }
+  const bool exhausted = error == ENOMEM || error == EMFILE || error == ENFILE || error == ENOSPC ||
+                         error == ENOBUFS || error == EAGAIN;
+  return {exhausted ? Cause::resource : Cause::transport, message};
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+Descriptor Descriptor::checked(int number, std::string_view what) {
+  if (number < 0) throw system_failure(what, errno);
+  return Descriptor{number};
+}
+
+Descriptor Descriptor::duplicate() const {
+  return checked(fcntl(number_, F_DUPFD_CLOEXEC, 0), "can't duplicate a descriptor");
+}
+
+Mapping::Mapping(std::size_t bytes) : data_(map(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1)), bytes_(bytes) {
+  if (bytes >= huge_page_bytes) madvise(data_, bytes, MADV_HUGEPAGE);
+}
+
+Mapping::Mapping(const Descriptor& file, std::size_t bytes) {
+  struct stat status{};
+  if (fstat(file.get(), &status) != 0 || static_cast<std::size_t>(status.st_size) != bytes) {
+    throw Error(Cause::transport, "a peer's shared memory has the wrong size");
+  }
+  data_ = map(bytes, MAP_SHARED, file.get());
+  bytes_ = bytes;
+}
+
+Mapping::~Mapping() {
+  if (data_ != nullptr) munmap(data_, bytes_);
+}
+
+Descriptor make_shared_file(std::size_t bytes) {
+  Descriptor file = Descriptor::checked(memfd_create("tutti", MFD_CLOEXEC), "can't create shared memory");
+  if (ftruncate(file.get(), static_cast<off_t>(bytes)) != 0)
+    throw system_failure("can't size shared memory", errno);
+  return file;
+}
+
+std::uint64_t random_word() {
+  std::uint64_t word = 0;
+  while (getrandom(&word, sizeof word, 0) != sizeof word) {
+    if (errno != EINTR) throw system_failure("can't get random numbers", errno);
+  }
+  return word;
+}
+
+std::thread start_thread(const char* name, std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread thread;
+  int error = 0;
+  try {
+    thread = std::thread(std::move(body));
+  } catch (const std::system_error& failure) {
+    error = failure.code().value();
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) throw system_failure(fmt::format("can't start the thread {}", name), error);
+  pthread_setname_np(thread.native_handle(), name);
+  return thread;
+}
+
+timespec to_timespec(Clock::duration duration) {
+  const auto nanoseconds = std::chrono::nanoseconds(duration).count();
+  return {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+}
+
+}  // namespace tutti::runtime

@@ -1,0 +1,43 @@
+#include "runtime/base/text.hpp"
+
+#include <cctype>
+#include <charconv>
+#include <string>
+
+namespace tutti::runtime {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::optional<std::int64_t> parse_integer(std::string_view text) {
+  text = trimmed(text);
+  const bool hexadecimal = text.starts_with("0x");
+  if (hexadecimal) text.remove_prefix(2);
+  std::int64_t value = 0;
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), value, hexadecimal ? 16 : 10);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::uint64_t> parse_bytes(std::string_view text) {
+  text = trimmed(text);
+  std::uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{}) return std::nullopt;
+  std::string unit{trimmed(text.substr(static_cast<std::size_t>(end - text.data())))};
+  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (unit.empty() || unit == "b") return value;
+  const std::size_t power = std::string_view{"kmgt"}.find(unit[0]);
+  const std::string_view rest = std::string_view{unit}.substr(1);
+  if (power == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "ib")) return std::nullopt;
+  const std::size_t shift = 10 * (power + 1);
+  if (value > ~std::uint64_t{0} >> shift) return std::nullopt;
+  return value << shift;
+}
+
+}  // namespace tutti::runtime

@@ -1,0 +1,18 @@
+// Numbers as people type them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace tutti::runtime {
+
+/// Decimal, or hexadecimal after "0x".
+std::optional<std::int64_t> parse_integer(std::string_view text);
+
+/// "4096", "4k", "4K", "4KB" or "4KiB"; likewise M, G and T. All units are powers of 1024.
+std::optional<std::uint64_t> parse_bytes(std::string_view text);
+
+std::string_view trimmed(std::string_view text);
+
+}  // namespace tutti::runtime

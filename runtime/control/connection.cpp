@@ -1,0 +1,128 @@
+#include "runtime/control/connection.hpp"
+
+#include <netinet/tcp.h>
+
+#include <cstring>
+#include <system_error>
+
+namespace tutti::runtime {
+namespace {
+
+/// "Tutti", and the version of everything that ranks send each other.
+constexpr std::uint64_t protocol = 0x0001'00'6974747554;
+
+constexpr std::size_t length_bytes = sizeof(std::uint32_t);
+
+struct alignas(cmsghdr) Ancillary {
+  std::array<char, CMSG_SPACE(Packet::max_descriptors * sizeof(int))> bytes{};
+};
+
+}  // namespace
+
+std::string Greeting::encode() const {
+  return Packet{}.put(protocol).put(from).put(to).put(secret[0]).put(secret[1]).put(group).bytes();
+}
+
+Greeting Greeting::decode(std::string raw) {
+  Packet packet{std::move(raw)};
+  const auto word = [&] { return packet.get<std::uint64_t>(); };
+  if (word() != protocol) throw Error(Cause::transport, "it does not speak this version of Tutti's protocol");
+  return {word(), word(), {word(), word()}, word()};
+}
+
+Connection::Connection(Descriptor socket) : socket_(std::move(socket)) {
+  const int on = 1;
+  setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+void Connection::send(Packet packet) {
+  Packet& frame = outbox_.emplace_back();
+  frame.put(static_cast<std::uint32_t>(packet.bytes().size())).append(std::move(packet));
+}
+
+bool Connection::flush() {
+  while (!outbox_.empty()) {
+    Packet& frame = outbox_.front();
+    iovec run{const_cast<char*>(frame.bytes().data()) + written_, frame.bytes().size() - written_};
+    msghdr header{.msg_iov = &run, .msg_iovlen = 1};
+    Ancillary ancillary;
+    if (const std::size_t count = std::min(frame.descriptors.size(), Packet::max_descriptors); count != 0) {
+      header.msg_control = ancillary.bytes.data();
+      header.msg_controllen = CMSG_SPACE(count * sizeof(int));
+      cmsghdr& rights = *CMSG_FIRSTHDR(&header);
+      rights.cmsg_len = CMSG_LEN(count * sizeof(int));
+      rights.cmsg_level = SOL_SOCKET;
+      rights.cmsg_type = SCM_RIGHTS;
+      for (std::size_t i = 0; i < count; ++i) {
+        const int number = frame.descriptors[i].get();
+        std::memcpy(CMSG_DATA(&rights) + i * sizeof number, &number, sizeof number);
+      }
+    }
+    const ssize_t taken = sendmsg(socket_.get(), &header, MSG_NOSIGNAL);
+    if (taken < 0) {
+      // The kernel also bounds the descriptors in flight; that passes once the peer reads.
+      if (errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS || errno == ENOBUFS) return true;
+      outbox_.clear();
+      break;
+    }
+    frame.descriptors.clear();
+    written_ += static_cast<std::size_t>(taken);
+    if (written_ < frame.bytes().size()) continue;
+    outbox_.pop_front();
+    written_ = 0;
+  }
+  return false;
+}
+
+bool Connection::fill(std::size_t bytes) {
+  while (inbox_.size() < bytes) {
+    const std::size_t held = inbox_.size();
+    inbox_.resize(bytes);
+    iovec run{inbox_.data() + held, bytes - held};
+    Ancillary ancillary;
+    msghdr header{.msg_iov = &run,
+                  .msg_iovlen = 1,
+                  .msg_control = ancillary.bytes.data(),
+                  .msg_controllen = ancillary.bytes.size()};
+    const ssize_t count = recvmsg(socket_.get(), &header, MSG_CMSG_CLOEXEC);
+    const int error = errno;
+    inbox_.resize(held + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    if (count < 0 && (error == EAGAIN || error == EINTR)) return false;
+    if (count < 0) throw Error(Cause::transport, std::generic_category().message(error));
+    if (count == 0) throw Error(Cause::transport, "the connection was closed");
+    const cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) continue;
+    for (std::size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
+      int number = -1;
+      std::memcpy(&number, CMSG_DATA(rights) + at, sizeof number);
+      received_descriptors_.emplace_back(number);
+    }
+    if (received_descriptors_.size() > Packet::max_descriptors)
+      throw Error(Cause::transport, "too many descriptors came");
+  }
+  return true;
+}
+
+std::optional<Greeting> Connection::receive_greeting() {
+  if (!fill(Greeting::bytes)) return std::nullopt;
+  received_descriptors_.clear();
+  return Greeting::decode(std::exchange(inbox_, {}));
+}
+
+std::optional<Packet> Connection::receive() {
+  if (!fill(length_bytes)) return std::nullopt;
+  const std::size_t length = Packet{inbox_.substr(0, length_bytes)}.get<std::uint32_t>();
+  if (length > Packet::max_bytes) throw Error(Cause::transport, "a control message is too long");
+  if (!fill(length_bytes + length)) return std::nullopt;
+  Packet packet{std::exchange(inbox_, {}).substr(length_bytes)};
+  packet.descriptors = std::exchange(received_descriptors_, {});
+  return packet;
+}
+
+pid_t Connection::peer_process() const {
+  ucred credentials{};
+  socklen_t length = sizeof credentials;
+  return getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0 ? credentials.pid : 0;
+}
+
+}  // namespace tutti::runtime

@@ -1,0 +1,289 @@
+#include "runtime/control/control.hpp"
+
+#include "runtime/control/process_hooks.hpp"
+#include "runtime/transport/link.hpp"
+
+namespace tutti::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+using State = Control::Fate::State;
+
+enum class Topic : std::uint8_t { note, query, account, failure, death, goodbye };
+
+constexpr std::size_t most_recent = 256;
+constexpr std::size_t longest_failure = 4000;
+/// At the end of a process, how long it waits to be heard, and for peers that may still need its verbs links.
+constexpr auto linger_time = 2s;
+
+/// The subject is a group, or for a death a process.
+Packet packet_about(Topic topic, std::uint64_t subject) {
+  Packet packet;
+  packet.put(topic).put(subject);
+  return packet;
+}
+
+}  // namespace
+
+template <class Value>
+bool Control::Recent<Value>::add(std::uint64_t key, Value value) {
+  if (!entries.try_emplace(key, std::move(value)).second) return false;
+  order.push_back(key);
+  if (order.size() > most_recent) {
+    entries.erase(order.front());
+    order.pop_front();
+  }
+  return true;
+}
+
+Control::Control(const Contact& self, const Doorbell& doorbell)
+    : self_(self), doorbell_(doorbell), switchboard_(self, mutex_, *this) {
+  ProcessHooks::add(*this);
+}
+
+Control::~Control() {
+  ProcessHooks::remove(*this);
+  say_goodbye();
+  switchboard_.stop();
+}
+
+void Control::say_goodbye() {
+  std::unique_lock lock(mutex_);
+  for (const auto& [group, state] : groups_) bid_farewell(group, state);
+  switchboard_.send_last_words(packet_about(Topic::goodbye, 0));
+  const Clock::time_point deadline = Clock::now() + linger_time;
+  while ((switchboard_.has_unsent() || !lingering_.empty()) && Clock::now() < deadline) {
+    lock.unlock();
+    std::this_thread::sleep_for(200us);
+    lock.lock();
+  }
+  for (const auto& [key, link] : lingering_) link->drain(deadline + linger_time);
+}
+
+Listeners Control::listen_outside(const std::vector<IpAddress>& addresses) {
+  const std::lock_guard lock(mutex_);
+  if (!outside_) {
+    Listeners listeners;
+    for (std::size_t i = 0; i < std::min(addresses.size(), listeners.entries.size()); ++i) {
+      try {
+        listeners.entries[i] = {addresses[i], switchboard_.listen(addresses[i])};
+      } catch (const Error&) {
+        // A lesser address may not be ready, as when IPv6 is still probing it.
+        if (i == 0) throw;
+      }
+    }
+    outside_ = listeners;
+  }
+  return *outside_;
+}
+
+std::uint16_t Control::listen_for(const Contact& peer) {
+  const std::lock_guard lock(mutex_);
+  if (peer.machine == self_.machine && loopback_port_ == 0)
+    loopback_port_ = switchboard_.listen(IpAddress::loopback());
+  return loopback_port_;
+}
+
+void Control::dial_link(const Contact& peer, std::uint16_t port, std::uint64_t group) {
+  const std::lock_guard lock(mutex_);
+  switchboard_.dial_link(peer, port, group);
+}
+
+Descriptor Control::take_link_socket(std::uint64_t group, std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  return std::move(mailbox(group, peer)->link_socket);
+}
+
+Control::Mailbox* Control::mailbox(std::uint64_t group, std::uint64_t peer) {
+  return left_groups_.entries.contains(group) ? nullptr : &groups_[group].peers[peer];
+}
+
+Control::Record& Control::join(std::uint64_t group) {
+  const std::lock_guard lock(mutex_);
+  GroupState& state = groups_[group];
+  state.joined = true;
+  if (failures_.entries.contains(group)) state.record.alarm = true;
+  return state.record;
+}
+
+Account Control::bid_farewell(std::uint64_t group, const GroupState& state) {
+  Account account = state.record.history.account();
+  account.left = true;
+  for (const auto& [peer, box] : state.peers) {
+    if (state.joined && (box.linked || !box.notes.empty())) send_account(peer, group, account);
+  }
+  return account;
+}
+
+void Control::leave(std::uint64_t group,
+                    std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> lingering) {
+  const std::lock_guard lock(mutex_);
+  GroupState& state = groups_.at(group);
+  for (auto& [peer, link] : lingering) {
+    const std::optional<Account>& account = state.peers[peer].account;
+    if (!(account && account->left) && !fates_.contains(peer)) lingering_[{peer, group}] = std::move(link);
+  }
+  left_groups_.add(group, bid_farewell(group, state));
+  groups_.erase(group);
+}
+
+void Control::watch(const Contact& peer) {
+  const std::lock_guard lock(mutex_);
+  if (!fates_.contains(peer.id)) switchboard_.connect(peer);
+}
+
+void Control::send_note(const Contact& peer, std::uint64_t group, Packet note) {
+  watch(peer);
+  const std::lock_guard lock(mutex_);
+  mailbox(group, peer.id)->linked = true;
+  switchboard_.send(peer.id, std::move(packet_about(Topic::note, group).append(std::move(note))));
+}
+
+std::optional<Packet> Control::take_note(std::uint64_t group, std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  std::deque<Packet>& notes = mailbox(group, peer)->notes;
+  if (notes.empty()) return std::nullopt;
+  Packet note = std::move(notes.front());
+  notes.pop_front();
+  return note;
+}
+
+pid_t Control::process_of(std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  return switchboard_.process_of(peer);
+}
+
+void Control::learn(Record& record, std::shared_ptr<const Signature> signature) {
+  const std::lock_guard lock(mutex_);
+  record.history.learn(std::move(signature));
+}
+
+Account Control::own_account(const Record& record) {
+  const std::lock_guard lock(mutex_);
+  return record.history.account();
+}
+
+void Control::ask_for_account(const Contact& peer, std::uint64_t group) {
+  watch(peer);
+  const std::lock_guard lock(mutex_);
+  switchboard_.send(peer.id, packet_about(Topic::query, group));
+}
+
+std::optional<Account> Control::account_of(std::uint64_t group, std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  return mailbox(group, peer)->account;
+}
+
+void Control::announce_failure(std::uint64_t group, const Error& error) {
+  const std::lock_guard lock(mutex_);
+  spread_failure(group, error);
+}
+
+std::optional<Error> Control::failure_of(std::uint64_t group) {
+  const std::lock_guard lock(mutex_);
+  const auto found = failures_.entries.find(group);
+  return found == failures_.entries.end() ? std::nullopt : std::optional{found->second};
+}
+
+Control::Fate Control::fate_of(std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  const auto found = fates_.find(peer);
+  return found == fates_.end() ? Fate{} : found->second;
+}
+
+std::set<std::uint64_t> Control::dead_peers() {
+  const std::lock_guard lock(mutex_);
+  std::set<std::uint64_t> dead;
+  for (const auto& [peer, fate] : fates_) {
+    if (fate.state == State::dead) dead.insert(peer);
+  }
+  return dead;
+}
+
+std::optional<Error> Control::recent_exhaustion() {
+  const std::lock_guard lock(mutex_);
+  return exhaustion_ && Clock::now() - exhaustion_->second < 1s ? std::optional{exhaustion_->first}
+                                                                : std::nullopt;
+}
+
+void Control::send_account(std::uint64_t peer, std::uint64_t group, const Account& account) {
+  Packet packet = packet_about(Topic::account, group);
+  account.encode(packet);
+  switchboard_.send(peer, std::move(packet));
+}
+
+void Control::answer_query(std::uint64_t peer, std::uint64_t group) {
+  if (const auto failure = failures_.entries.find(group); failure != failures_.entries.end()) {
+    switchboard_.send(
+        peer,
+        std::move(
+            packet_about(Topic::failure, group).put(failure->second.cause()).put(failure->second.what())));
+  }
+  if (const auto left = left_groups_.entries.find(group); left != left_groups_.entries.end()) {
+    return send_account(peer, group, left->second);
+  }
+  const auto state = groups_.find(group);
+  send_account(peer, group, state == groups_.end() ? Account{} : state->second.record.history.account());
+}
+
+void Control::take_account(std::uint64_t peer, std::uint64_t group, Account account) {
+  if (account.left) lingering_.erase({peer, group});
+  if (const auto state = groups_.find(group); state != groups_.end())
+    state->second.peers[peer].account = std::move(account);
+}
+
+void Control::spread_failure(std::uint64_t group, const Error& error) {
+  const std::string text = std::string{error.what()}.substr(0, longest_failure);
+  if (!failures_.add(group, Error(error.cause(), text))) return;
+  if (const auto state = groups_.find(group); state != groups_.end()) state->second.record.alarm = true;
+  std::erase_if(lingering_, [&](const auto& entry) { return entry.first.second == group; });
+  switchboard_.send_to_all(packet_about(Topic::failure, group).put(error.cause()).put(text));
+}
+
+void Control::set_fate(std::uint64_t peer, Fate fate) {
+  fates_[peer] = std::move(fate);
+  std::erase_if(lingering_, [&](const auto& entry) { return entry.first.first == peer; });
+}
+
+void Control::spread_death(std::uint64_t peer) {
+  const auto known = fates_.find(peer);
+  if (peer == self_.id || (known != fates_.end() && known->second.state != State::unreachable)) return;
+  set_fate(peer, {State::dead});
+  switchboard_.send_to_all(packet_about(Topic::death, peer));
+}
+
+void Control::on_packet(std::uint64_t peer, Packet packet) {
+  const auto topic = packet.get<Topic>();
+  const auto subject = packet.get<std::uint64_t>();
+  switch (topic) {
+    case Topic::note:
+      if (Mailbox* box = mailbox(subject, peer)) box->notes.push_back(std::move(packet));
+      break;
+    case Topic::query: return answer_query(peer, subject);
+    case Topic::account: return take_account(peer, subject, Account::decode(packet));
+    case Topic::failure: {
+      const Cause cause = std::min(packet.get<Cause>(), Cause::transport);
+      spread_failure(subject, Error(cause, packet.get_text()));
+      break;
+    }
+    case Topic::death: return spread_death(subject);
+    case Topic::goodbye: return set_fate(peer, {State::ended});
+    default: throw Error(Cause::transport, "a control message has an unknown topic");
+  }
+  doorbell_.ring();
+}
+
+void Control::on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) {
+  if (Mailbox* box = mailbox(group, peer)) box->link_socket = std::move(socket);
+  doorbell_.ring();
+}
+
+void Control::on_hang_up(std::uint64_t peer) { spread_death(peer); }
+
+void Control::on_unreachable(std::uint64_t peer, const std::string& reason) {
+  if (!fates_.contains(peer)) set_fate(peer, {State::unreachable, reason});
+}
+
+void Control::on_exhausted(const Error& error) { exhaustion_.emplace(error, Clock::now()); }
+
+}  // namespace tutti::runtime

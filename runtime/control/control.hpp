@@ -1,0 +1,120 @@
+// What processes tell each other beside their data: notes that set links up, accounts of their calls, and
+// news of failures and deaths, which every process passes on once.
+#pragma once
+
+#include <set>
+
+#include "runtime/base/doorbell.hpp"
+#include "runtime/control/history.hpp"
+#include "runtime/control/switchboard.hpp"
+
+namespace tutti::runtime {
+
+class Link;
+
+/// Thread-safe. Peers are named by their contact's id, and groups by theirs.
+class Control final : private Switchboard::Handler {
+ public:
+  /// The part of a group that the control thread sees.
+  struct Record {
+    History history;
+    std::atomic<bool> alarm{false};  ///< Another rank has failed the group.
+  };
+
+  /// What is known of a peer's process.
+  struct Fate {
+    enum class State : std::uint8_t { alive, ended, dead, unreachable };
+    State state = State::alive;
+    std::string reason;
+  };
+
+  Control(const Contact& self, const Doorbell& doorbell);
+  ~Control() override;
+
+  /// Opens listeners for other machines, once.
+  Listeners listen_outside(const std::vector<IpAddress>& addresses);
+  /// Gets ready for `peer` to dial a TCP link, and returns the port for `dial_link`.
+  std::uint16_t listen_for(const Contact& peer);
+  void dial_link(const Contact& peer, std::uint16_t port, std::uint64_t group);
+  Descriptor take_link_socket(std::uint64_t group, std::uint64_t peer);
+
+  /// The record lasts until `leave`.
+  Record& join(std::uint64_t group);
+  /// Tells the linked peers, and keeps each given link until its peer has left too.
+  void leave(std::uint64_t group, std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> lingering);
+
+  /// Connects, so that the peer's death will be noticed.
+  void watch(const Contact& peer);
+  void send_note(const Contact& peer, std::uint64_t group, Packet note);
+  std::optional<Packet> take_note(std::uint64_t group, std::uint64_t peer);
+  pid_t process_of(std::uint64_t peer);
+
+  void learn(Record& record, std::shared_ptr<const Signature> signature);
+  Account own_account(const Record& record);
+  void ask_for_account(const Contact& peer, std::uint64_t group);
+  std::optional<Account> account_of(std::uint64_t group, std::uint64_t peer);
+
+  void announce_failure(std::uint64_t group, const Error& error);
+  std::optional<Error> failure_of(std::uint64_t group);
+  Fate fate_of(std::uint64_t peer);
+  std::set<std::uint64_t> dead_peers();
+  /// Why the control thread could not do its work in the last second, if so.
+  std::optional<Error> recent_exhaustion();
+
+ private:
+  struct Mailbox {
+    std::deque<Packet> notes;
+    Descriptor link_socket;
+    std::optional<Account> account;
+    bool linked = false;
+  };
+
+  /// Made when this process joins the group or first hears of it, whichever comes first.
+  struct GroupState {
+    Record record;
+    bool joined = false;
+    std::map<std::uint64_t, Mailbox> peers;
+  };
+
+  /// Forgets the oldest entry when it is full.
+  template <class Value>
+  struct Recent {
+    std::map<std::uint64_t, Value> entries;
+    std::deque<std::uint64_t> order;
+    bool add(std::uint64_t key, Value value);
+  };
+
+  void on_packet(std::uint64_t peer, Packet packet) override;
+  void on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) override;
+  void on_hang_up(std::uint64_t peer) override;
+  void on_unreachable(std::uint64_t peer, const std::string& reason) override;
+  void on_exhausted(const Error& error) override;
+
+  Mailbox* mailbox(std::uint64_t group, std::uint64_t peer);
+  void send_account(std::uint64_t peer, std::uint64_t group, const Account& account);
+  void answer_query(std::uint64_t peer, std::uint64_t group);
+  void take_account(std::uint64_t peer, std::uint64_t group, Account account);
+  void spread_failure(std::uint64_t group, const Error& error);
+  void spread_death(std::uint64_t peer);
+  void set_fate(std::uint64_t peer, Fate fate);
+  Account bid_farewell(std::uint64_t group, const GroupState& state);
+  void say_goodbye();
+
+  friend class ProcessHooks;
+
+  const Contact& self_;
+  const Doorbell& doorbell_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, GroupState> groups_;
+  Recent<Account> left_groups_;
+  Recent<Error> failures_;
+  std::map<std::uint64_t, Fate> fates_;
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Link>>
+      lingering_;  ///< By peer and group.
+  std::optional<std::pair<Error, Clock::time_point>> exhaustion_;
+  std::optional<Listeners> outside_;
+  std::uint16_t loopback_port_ = 0;
+  Switchboard switchboard_;
+};
+
+}  // namespace tutti::runtime

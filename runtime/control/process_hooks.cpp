@@ -1,0 +1,62 @@
+#include "runtime/control/process_hooks.hpp"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "runtime/control/control.hpp"
+#include "runtime/transport/link.hpp"
+
+namespace tutti::runtime {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::set<Control*> controls;
+};
+
+/// Never destroyed, since a static communicator may outlive any other static.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+}  // namespace
+
+void ProcessHooks::add(Control& control) {
+  [[maybe_unused]] static const bool installed =
+      std::atexit(at_exit) == 0 && pthread_atfork(before_fork, after_fork, in_child) == 0;
+  const std::lock_guard lock(registry().mutex);
+  registry().controls.insert(&control);
+}
+
+void ProcessHooks::remove(Control& control) {
+  const std::lock_guard lock(registry().mutex);
+  registry().controls.erase(&control);
+}
+
+void ProcessHooks::at_exit() {
+  const std::lock_guard lock(registry().mutex);
+  for (Control* control : registry().controls) control->say_goodbye();
+}
+
+void ProcessHooks::before_fork() {
+  registry().mutex.lock();
+  for (Control* control : registry().controls) control->mutex_.lock();
+}
+
+void ProcessHooks::after_fork() {
+  for (Control* control : registry().controls) control->mutex_.unlock();
+  registry().mutex.unlock();
+}
+
+void ProcessHooks::in_child() {
+  for (Control* control : registry().controls) {
+    control->switchboard_.abandon();
+    control->mutex_.unlock();
+  }
+  registry().controls.clear();
+  registry().mutex.unlock();
+}
+
+}  // namespace tutti::runtime

@@ -1,0 +1,74 @@
+// Runs one call of a program, on its compiled code if it has any and else as the interpreter.
+//
+// Compiled code performs short steps in order. The streaming engine gets the long steps, any step that
+// stalls, and, in the interpreter, every step.
+#pragma once
+
+#include "runtime/base/system.hpp"
+#include "runtime/engine/stream.hpp"
+
+namespace tutti::runtime {
+
+/// A transfer that a call can't finish without its peer.
+struct Awaited {
+  Link* link = nullptr;
+  const Plan::Operation* operation = nullptr;  ///< Null for bytes that a socket has yet to take.
+  [[nodiscard]] bool sending() const { return operation == nullptr || operation->opcode == Opcode::send; }
+};
+
+class Executor {
+ public:
+  /// Gets all the memory that calls of `program` need.
+  void reserve(const Program& program);
+  /// Drops the call in progress and all memory.
+  void release();
+
+  void begin(const Program& program, const void* input, void* output, std::uint64_t number) {
+    program_ = &program;
+    code_ = program.code();
+    // Only an in-place plan writes to `input`, and then it is the caller's output too.
+    call_.buffers[engine::input_buffer] = static_cast<std::byte*>(const_cast<void*>(input));
+    call_.buffers[engine::output_buffer] = static_cast<std::byte*>(output);
+    call_.next = call_.operations = program.operations().data();
+    call_.number = (number << engine::call_shift) & engine::call_mask;
+    call_.reducer = program.reduction().reducer;
+  }
+
+  /// Works until the call is done or has to wait. Throws if a link fails.
+  bool advance() {
+    if (code_ == nullptr || streaming_) return advance_by_steps();
+    const engine::Progress progress = code_(call_);
+    if (progress == engine::Progress::long_step) {
+      open_step();
+      return advance_by_steps();
+    }
+    return (!call_.unsettled || settle()) && progress == engine::Progress::done;
+  }
+
+  /// The call has stalled: from now on the current step keeps the progress rule at any cost. True if that is
+  /// news, so that the step deserves another try.
+  bool relieve();
+
+  /// Changes whenever anything happens.
+  [[nodiscard]] std::uint64_t activity() const {
+    return stream_.activity() + static_cast<std::uint64_t>(call_.next - call_.operations);
+  }
+
+  /// Complete only after `relieve`.
+  [[nodiscard]] std::vector<Awaited> awaited() const;
+
+ private:
+  [[nodiscard]] bool at_end() const { return call_.next == &program_->operations().back(); }
+  void open_step();
+  bool advance_by_steps();
+  bool settle();
+
+  engine::Call call_{};
+  engine::Advance code_ = nullptr;
+  const Program* program_ = nullptr;
+  bool streaming_ = false;
+  Stream stream_;
+  Mapping scratch_;
+};
+
+}  // namespace tutti::runtime

@@ -1,0 +1,56 @@
+#include "runtime/group/endpoint.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "runtime/base/hash.hpp"
+#include "runtime/transport/verbs/verbs_link.hpp"
+
+namespace tutti::runtime {
+namespace {
+
+Contact make_contact(const Settings& settings) {
+  Contact contact{.id = random_word() | 1, .secret = {random_word(), random_word()}, .machine = machine_id()};
+  contact.host = Hash{}.add(contact.machine).add(settings.host).value();
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  fmt::format_to_n(contact.description.data(), contact.description.size(), "pid {} on {}", getpid(),
+                   name.data());
+  return contact;
+}
+
+}  // namespace
+
+Endpoint::Endpoint(Settings settings, Options options)
+    : settings_(std::move(settings)),
+      options_(std::move(options)),
+      contact_(make_contact(settings_)),
+      control_(contact_, doorbell_),
+      progress_(doorbell_, options_.on_idle, settings_.progress_thread) {}
+
+std::shared_ptr<const Doorbell> Endpoint::doorbell_of(std::uint64_t peer, const Descriptor& file) {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const Doorbell>& doorbell = peer_doorbells_[peer];
+  if (!doorbell) doorbell = std::make_shared<const Doorbell>(file);
+  return doorbell;
+}
+
+std::shared_ptr<Device> Endpoint::device() {
+  const std::lock_guard lock(mutex_);
+  if (!device_ && !why_no_device_) {
+    try {
+      device_ = open_device(settings_, options_.verbs);
+    } catch (const Declined& reason) {
+      why_no_device_ = reason;
+    }
+  }
+  if (why_no_device_) throw Declined(*why_no_device_);
+  return device_;
+}
+
+void Endpoint::warn_once(const std::string& topic, std::string_view message) {
+  const std::lock_guard lock(mutex_);
+  if (warned_.insert(topic).second) settings_.log(LogLevel::warn, message);
+}
+
+}  // namespace tutti::runtime

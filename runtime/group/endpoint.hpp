@@ -1,0 +1,60 @@
+// What all the groups of a process share: its settings, its control thread, its RDMA device.
+#pragma once
+
+#include "runtime/base/settings.hpp"
+#include "runtime/control/control.hpp"
+#include "runtime/group/progress.hpp"
+#include "runtime/transport/link.hpp"
+
+namespace tutti::runtime {
+
+class Verbs;
+class Device;
+
+/// Thread-safe. Tests that run ranks as threads give each rank its own.
+class Endpoint {
+ public:
+  struct Options {
+    /// The address from which this host reached the rendezvous, which other hosts can therefore reach.
+    std::optional<IpAddress> route;
+    /// Called now and then by a waiting application thread, to keep another library's traffic moving.
+    std::function<void()> on_idle;
+    /// Stands in for libibverbs.
+    std::shared_ptr<Verbs> verbs;
+    /// Where the counters of a link start.
+    std::uint32_t first_sequence = 0;
+  };
+
+  Endpoint(Settings settings, Options options);
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const Contact& contact() const { return contact_; }
+  [[nodiscard]] const Doorbell& doorbell() const { return doorbell_; }
+  Control& control() { return control_; }
+  Progress& progress() { return progress_; }
+
+  /// Maps a peer's doorbell, once for all links to it.
+  std::shared_ptr<const Doorbell> doorbell_of(std::uint64_t peer, const Descriptor& file);
+
+  /// Opens the device on first use. Throws `Declined` if there is none that can be used.
+  std::shared_ptr<Device> device();
+
+  /// Logs a warning, unless one with this topic has been logged.
+  void warn_once(const std::string& topic, std::string_view message);
+
+ private:
+  Settings settings_;
+  Options options_;
+  Contact contact_;
+  Doorbell doorbell_;
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::shared_ptr<const Doorbell>> peer_doorbells_;
+  std::shared_ptr<Device> device_;
+  std::optional<Declined> why_no_device_;
+  std::set<std::string> warned_;
+  Control control_;
+  Progress progress_;
+};
+
+}  // namespace tutti::runtime

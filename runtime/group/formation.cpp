@@ -1,0 +1,180 @@
+#include "runtime/group/formation.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <bitset>
+#include <sstream>
+
+#include "runtime/base/hash.hpp"
+
+namespace tutti::runtime {
+namespace {
+
+/// CPU numbers are folded into this many, which keeps the exchange small.
+using CpuSet = std::bitset<256>;
+
+struct Introduction {
+  Contact contact;
+  std::uint64_t group = 0;
+  std::uint64_t agreement = 0;
+  CpuSet cpus;
+  std::int32_t rank = 0;
+  std::int32_t size = 0;
+  std::uint64_t failed = 0;
+};
+
+struct Reachability {
+  Listeners listeners;
+  std::uint16_t failed = 0;
+};
+
+struct Statement {
+  Cause cause = Cause::argument;
+  std::array<char, 1023> text{};
+  [[nodiscard]] std::string string() const {
+    return {text.begin(), std::find(text.begin(), text.end(), '\0')};
+  }
+};
+
+template <class T>
+std::vector<T> gather(const Bootstrap& bootstrap, const T& mine) {
+  static_assert(std::is_trivially_copyable_v<T>);
+  if (bootstrap.size == 1) return {mine};
+  std::vector<T> all(static_cast<std::size_t>(bootstrap.size));
+  bootstrap.allgather(&mine, all.data(), sizeof mine);
+  return all;
+}
+
+std::vector<Statement> gather_statements(const Bootstrap& bootstrap, Cause cause, std::string_view text) {
+  Statement mine{cause};
+  text.copy(mine.text.data(), mine.text.size());
+  return gather(bootstrap, mine);
+}
+
+std::optional<Error> failure_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(Cause::resource, error.what());
+  }
+  return std::nullopt;
+}
+
+template <class T>
+void throw_if_any_failed(const Bootstrap& bootstrap, const std::vector<T>& all,
+                         const std::optional<Error>& own) {
+  const auto first = std::find_if(all.begin(), all.end(), [](const T& entry) { return entry.failed != 0; });
+  if (first == all.end()) return;
+  const auto statements =
+      own ? gather_statements(bootstrap, own->cause(), own->what()) : gather_statements(bootstrap, {}, "");
+  if (own) throw Error(*own);
+  const auto rank = static_cast<std::size_t>(first - all.begin());
+  throw Error(std::min(statements[rank].cause, Cause::transport),
+              fmt::format("rank {} failed during set-up: {}", rank, statements[rank].string()));
+}
+
+void throw_if_any_differs(const Bootstrap& bootstrap, const std::vector<Introduction>& all,
+                          const std::string& agreement) {
+  const auto odd = std::find_if(all.begin(), all.end(),
+                                [&](const auto& entry) { return entry.agreement != all[0].agreement; });
+  if (odd == all.end()) return;
+  const std::vector<Statement> statements = gather_statements(bootstrap, Cause::mismatch, agreement);
+  const auto rank = static_cast<std::size_t>(odd - all.begin());
+  std::istringstream first{statements[0].string()};
+  std::istringstream second{statements[rank].string()};
+  std::string a;
+  std::string b;
+  while (std::getline(first, a) && std::getline(second, b) && a == b) continue;
+  throw Error(Cause::mismatch,
+              fmt::format("ranks disagree on their settings: rank 0 has {}, and rank {} has {}", a, rank, b));
+}
+
+void check_numbering(const std::vector<Introduction>& all) {
+  for (std::size_t place = 0; place < all.size(); ++place) {
+    if (all[place].rank == static_cast<int>(place) && all[place].size == std::ssize(all)) continue;
+    throw Error(Cause::mismatch, fmt::format("the launcher's exchange put rank {} of {} in place {} of {}",
+                                             all[place].rank, all[place].size, place, all.size()));
+  }
+}
+
+CpuSet own_cpus() {
+  cpu_set_t allowed;
+  CpuSet cpus;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cpus.set();
+  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.set(cpu % cpus.size());
+  }
+  return cpus;
+}
+
+void find_crowding(const std::vector<Introduction>& all, Members& members) {
+  std::map<std::uint64_t, std::pair<CpuSet, std::size_t>> machines;
+  for (const Introduction& entry : all) {
+    auto& [cpus, ranks] = machines[entry.contact.machine];
+    cpus |= entry.cpus;
+    ++ranks;
+  }
+  for (const auto& [machine, load] : machines) {
+    if (load.second <= load.first.count() || load.first.all()) continue;
+    members.crowded = true;
+    members.crowded_here |= machine == all[members.rank].contact.machine;
+  }
+}
+
+/// Only a group that spans machines listens on an outside address.
+void exchange_listeners(const Bootstrap& bootstrap, Endpoint& endpoint, std::vector<Contact>& contacts) {
+  const auto is_here = [&](const Contact& contact) { return contact.machine == endpoint.contact().machine; };
+  if (std::all_of(contacts.begin(), contacts.end(), is_here)) return;
+  Reachability mine;
+  const std::optional<Error> failure = failure_of([&] {
+    mine.listeners = endpoint.control().listen_outside(
+        choose_addresses(endpoint.settings().interface, endpoint.options().route));
+  });
+  mine.failed = failure ? 1 : 0;
+  const std::vector<Reachability> all = gather(bootstrap, mine);
+  throw_if_any_failed(bootstrap, all, failure);
+  for (std::size_t rank = 0; rank < all.size(); ++rank) contacts[rank].listeners = all[rank].listeners;
+}
+
+}  // namespace
+
+std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::function<Setup()>& set_up) {
+  if (bootstrap.size < 1 || bootstrap.size > max_group_size || bootstrap.rank < 0 ||
+      bootstrap.rank >= bootstrap.size) {
+    throw Error(Cause::argument,
+                fmt::format("there is no rank {} in a group of {}; a group has 1 to {} ranks", bootstrap.rank,
+                            bootstrap.size, max_group_size));
+  }
+  Setup setup;
+  Introduction mine{.cpus = own_cpus(), .rank = bootstrap.rank, .size = bootstrap.size};
+  const std::optional<Error> failure = failure_of([&] {
+    setup = set_up();
+    setup.agreement = fmt::format("Tutti {}\n{}{}", TUTTI_VERSION, setup.endpoint->settings().shared_text(),
+                                  setup.agreement);
+    mine.contact = setup.endpoint->contact();
+    mine.group = random_word() | 1;
+    mine.agreement = Hash{}.add(setup.agreement).value();
+  });
+  mine.failed = failure ? 1 : 0;
+
+  const std::vector<Introduction> all = gather(bootstrap, mine);
+  check_numbering(all);
+  throw_if_any_failed(bootstrap, all, failure);
+  throw_if_any_differs(bootstrap, all, setup.agreement);
+
+  std::vector<Contact> contacts(all.size());
+  std::transform(all.begin(), all.end(), contacts.begin(),
+                 [](const Introduction& entry) { return entry.contact; });
+  exchange_listeners(bootstrap, *setup.endpoint, contacts);
+  Members members{.group = all[0].group,
+                  .rank = bootstrap.rank,
+                  .contacts = std::make_shared<const std::vector<Contact>>(std::move(contacts))};
+  find_crowding(all, members);
+  return std::make_unique<Group>(std::move(setup.endpoint), std::move(members));
+}
+
+}  // namespace tutti::runtime

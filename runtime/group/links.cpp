@@ -1,0 +1,154 @@
+#include "runtime/group/links.hpp"
+
+#include <fmt/format.h>
+
+#include "runtime/transport/shm_link.hpp"
+#include "runtime/transport/tcp_link.hpp"
+#include "runtime/transport/verbs/verbs_link.hpp"
+
+namespace tutti::runtime {
+
+/// The set-up of one link. Both ends go down the same list of transports; an end that gives up on one says
+/// why.
+class Links::Attempt final : private Handshake {
+ public:
+  Attempt(Links& links, int peer) : links_(links), peer_(peer), contact_(links.members_.contact(peer)) {
+    const bool same_host = contact_.host == links.endpoint_.contact().host;
+    for (const Transport transport : links.endpoint_.settings().transports) {
+      if (transport != Transport::shm || same_host) candidates_.push_back(transport);
+    }
+    if (peer == links.members_.rank) candidates_ = {Transport::shm};
+    if (candidates_.empty()) reasons_ = "; shm: it is on another host";
+  }
+
+  /// The link, once it is ready.
+  std::unique_ptr<Link> advance() {
+    while (turn_ < candidates_.size()) {
+      try {
+        if (!link_) link_ = links_.make_link(candidates_[turn_], peer_);
+        return link_->connect(*this) ? announce_ready() : nullptr;
+      } catch (const Declined& declined) {
+        give_up(declined);
+      }
+    }
+    throw Error(
+        Cause::unavailable,
+        fmt::format("no transport reaches {} with TUTTI_TRANSPORT={}{}", links_.members_.name_of(peer_),
+                    links_.endpoint_.settings().text_of("TUTTI_TRANSPORT"), reasons_));
+  }
+
+ private:
+  enum class Word : std::uint8_t { note, absent, broken };
+
+  void tell(Word word, Packet body) {
+    Packet note;
+    note.put(turn_).put(word).append(std::move(body));
+    links_.endpoint_.control().send_note(contact_, links_.members_.group, std::move(note));
+  }
+
+  void send(Packet note) override { tell(Word::note, std::move(note)); }
+
+  std::optional<Packet> receive() override {
+    while (std::optional<Packet> note =
+               links_.endpoint_.control().take_note(links_.members_.group, contact_.id)) {
+      ++links_.activity_;
+      if (note->get<std::uint8_t>() != turn_) continue;
+      const auto word = note->get<Word>();
+      if (word == Word::note) return note;
+      peer_declined_ = true;
+      throw Declined(fmt::format("on rank {}, {}", peer_, note->get_text()),
+                     word == Word::absent ? Declined::Kind::absent : Declined::Kind::broken);
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] bool leads() const override { return links_.members_.rank < peer_; }
+
+  void give_up(const Declined& declined) {
+    const bool broken = declined.kind() == Declined::Kind::broken;
+    if (!std::exchange(peer_declined_, false))
+      tell(broken ? Word::broken : Word::absent, std::move(Packet{}.put(declined.what())));
+    link_.reset();
+    reasons_ += fmt::format("; {}: {}", name_of(candidates_[turn_]), declined.what());
+    deserves_warning_ |= broken;
+    ++turn_;
+  }
+
+  std::unique_ptr<Link> announce_ready() {
+    const auto text = [&] {
+      return fmt::format("rank {} reaches rank {} over {}{}", links_.members_.rank, peer_,
+                         name_of(link_->transport()), reasons_);
+    };
+    if (deserves_warning_) links_.endpoint_.warn_once("fallback", text());
+    if (links_.endpoint_.settings().log_level >= LogLevel::info)
+      links_.endpoint_.settings().log(LogLevel::info, text());
+    return std::move(link_);
+  }
+
+  Links& links_;
+  int peer_;
+  const Contact& contact_;
+  std::vector<Transport> candidates_;
+  std::uint8_t turn_ = 0;
+  std::unique_ptr<Link> link_;
+  std::string reasons_;
+  bool peer_declined_ = false;
+  bool deserves_warning_ = false;
+};
+
+Links::Links(Endpoint& endpoint, const Members& members) : endpoint_(endpoint), members_(members) {}
+
+Links::~Links() = default;
+
+std::unique_ptr<Link> Links::make_link(Transport transport, int peer) {
+  if (transport == Transport::shm) return make_shm_link(endpoint_, peer, members_.contact(peer));
+  if (transport == Transport::verbs) return make_verbs_link(endpoint_, peer, staging_);
+  return make_tcp_link(endpoint_, members_.group, peer, members_.contact(peer));
+}
+
+bool Links::connect(const std::vector<int>& peers) {
+  if (attempts_.empty()) {
+    for (const int peer : peers) {
+      if (!ready_.contains(peer)) attempts_[peer] = std::make_unique<Attempt>(*this, peer);
+    }
+  }
+  std::erase_if(attempts_, [&](const auto& entry) {
+    std::unique_ptr<Link> link = entry.second->advance();
+    return link && ready_.emplace(entry.first, std::move(link)).second;
+  });
+  return attempts_.empty();
+}
+
+void Links::attach(Program& program) {
+  const Plan& plan = program.plan();
+  std::vector<LinkBinding> bindings;
+  bindings.reserve(plan.peers.size());
+  for (const int peer : plan.peers) bindings.push_back(ready_.at(peer)->binding());
+  for (std::size_t i = 0; i < plan.operations.size(); ++i) {
+    const std::uint32_t link = plan.operations[i].link;
+    if (link != Plan::none && program.operations()[i].bytes > bindings[link].short_bytes) {
+      static_cast<Link*>(bindings[link].port)->reserve_for_long_messages();
+    }
+  }
+  program.attach(bindings);
+}
+
+std::vector<int> Links::connecting() const {
+  std::vector<int> peers;
+  peers.reserve(attempts_.size());
+  for (const auto& [peer, attempt] : attempts_) peers.push_back(peer);
+  return peers;
+}
+
+std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> Links::close() {
+  std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> lingering;
+  for (auto& [peer, link] : ready_) {
+    if (link->lingers()) lingering.emplace_back(members_.contact(peer).id, std::move(link));
+  }
+  attempts_.clear();
+  ready_.clear();
+  staging_.reset();
+  return lingering;
+}
+
+}  // namespace tutti::runtime

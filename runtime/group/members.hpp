@@ -1,0 +1,38 @@
+// Who is in a group.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/control/contact.hpp"
+
+namespace tutti::runtime {
+
+/// Groups that are made from one another share one table of contacts.
+struct Members {
+  std::uint64_t group = 0;  ///< Names the group in control messages.
+  int rank = 0;
+  std::shared_ptr<const std::vector<Contact>> contacts;
+  std::vector<int> places;  ///< Each rank's place in `contacts`; empty if that is the rank.
+  bool crowded = false;     ///< Some machine runs more ranks than it gives them CPUs.
+  bool crowded_here = false;
+
+  [[nodiscard]] int size() const {
+    return static_cast<int>(places.empty() ? contacts->size() : places.size());
+  }
+  [[nodiscard]] const Contact& contact(int of) const { return (*contacts)[places.empty() ? of : places[of]]; }
+
+  /// Each rank's host, numbered in order of appearance. Empty if all share one.
+  [[nodiscard]] std::vector<int> hosts() const;
+
+  /// Such as "rank 3 (pid 4711 on node3)".
+  [[nodiscard]] std::string name_of(int of) const;
+
+  /// The group of these ranks, in this order, which must include this rank. Its ranks must pass the same
+  /// `salt`, and no other group that is made from this one may have it.
+  [[nodiscard]] Members subset(std::span<const int> ranks, std::uint64_t salt) const;
+};
+
+}  // namespace tutti::runtime

@@ -1,0 +1,148 @@
+#include "runtime/group/watchdog.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace tutti::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+using State = Control::Fate::State;
+
+constexpr std::size_t most_queries = 16;
+constexpr std::size_t most_reported = 4;
+constexpr Clock::duration longest_query_gap = 4s;
+/// A rank may end without a word once its own part is done, so a death that the call is not waiting on counts
+/// only after this long.
+constexpr Clock::duration bystander_time = 1s;
+/// What a peer sent before it ended may still be on its way for this long.
+constexpr Clock::duration in_flight_time = 3s;
+constexpr Clock::duration explanation_time = 2s;
+
+double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace
+
+std::string Watchdog::during(const Signature& call) const {
+  return fmt::format("call {} ({})", call_number(), call.text);
+}
+
+std::optional<Error> Watchdog::find_disagreement(int peer, const std::optional<Account>& theirs) {
+  if (!theirs) return std::nullopt;
+  const Account ours = endpoint_.control().own_account(record_);
+  const std::optional<std::uint64_t> call = first_disagreement(ours, *theirs);
+  if (!call) return std::nullopt;
+  return Error(Cause::mismatch,
+               fmt::format("ranks disagree on call {}:\n  rank {}: {}\n  rank {}: {}", *call, members_.rank,
+                           ours.text_of_call(*call), peer, theirs->text_of_call(*call)));
+}
+
+std::optional<Error> Watchdog::find_death(int peer, const Signature& call) {
+  if (endpoint_.control().fate_of(members_.contact(peer).id).state != State::dead) return std::nullopt;
+  return Error(Cause::peer, fmt::format("{} died, so {} can't finish", members_.name_of(peer), during(call)));
+}
+
+std::optional<Error> Watchdog::find_departure(int peer, const std::optional<Account>& theirs,
+                                              const Signature& call) const {
+  if (!theirs || !theirs->left || theirs->calls_started() > call_number()) return std::nullopt;
+  return Error(Cause::peer, fmt::format("{} left the group after {} calls, so {} can't finish",
+                                        members_.name_of(peer), theirs->calls_started(), during(call)));
+}
+
+void Watchdog::check_bystanders(const Stall& stall) {
+  const std::set<std::uint64_t> dead = endpoint_.control().dead_peers();
+  for (int rank = 0; !dead.empty() && rank < members_.size(); ++rank) {
+    if (!dead.contains(members_.contact(rank).id)) continue;
+    if (const std::optional<Error> death = find_death(rank, stall.call)) throw Error(*death);
+  }
+}
+
+void Watchdog::check_peer(int peer, Clock::duration idle, const Stall& stall) {
+  Control& control = endpoint_.control();
+  const std::uint64_t id = members_.contact(peer).id;
+  const Control::Fate fate = control.fate_of(id);
+  const std::optional<Account> account = control.account_of(members_.group, id);
+  if (const std::optional<Error> disagreement = find_disagreement(peer, account)) throw Error(*disagreement);
+  if (const std::optional<Error> departure = find_departure(peer, account, stall.call)) {
+    check_bystanders(stall);
+    throw Error(*departure);
+  }
+  if (fate.state == State::alive) return;
+
+  // The peer is gone. Its last messages, or news of the failure that it ended on, may yet arrive.
+  if (!doubt_since_) doubt_since_ = idle;
+  if (idle - *doubt_since_ < (account && account->left ? in_flight_time : Clock::duration{first_query}))
+    return;
+  if (const std::optional<Error> death = find_death(peer, stall.call)) throw Error(*death);
+  check_bystanders(stall);
+  const std::string what =
+      fate.state == State::ended ? "has ended" : fmt::format("can't be reached ({})", fate.reason);
+  throw Error(Cause::peer,
+              fmt::format("{} {}, so {} can't finish", members_.name_of(peer), what, during(stall.call)));
+}
+
+std::string Watchdog::report(Clock::duration idle, const Stall& stall) {
+  std::string text = fmt::format("rank {} has made no progress for {:.1f} s in {}", members_.rank,
+                                 seconds(idle), during(stall.call));
+  for (const Stall::Wait& wait : std::span{stall.waits}.first(std::min(stall.waits.size(), most_reported))) {
+    const std::optional<Account> account =
+        endpoint_.control().account_of(members_.group, members_.contact(wait.peer).id);
+    const char* state = "has not answered";
+    if (account)
+      state =
+          account->calls_started() > call_number() ? "has started this call" : "has not started this call";
+    text += fmt::format("\n  it waits {}; {} {}", wait.what, members_.name_of(wait.peer), state);
+  }
+  if (stall.waits.size() > most_reported)
+    text += fmt::format("\n  and for {} more", stall.waits.size() - most_reported);
+  return text;
+}
+
+void Watchdog::check(Clock::duration idle, const Stall& stall) {
+  Control& control = endpoint_.control();
+  next_check_ = idle + first_check;
+  if (const std::optional<Error> failure = control.failure_of(members_.group)) throw Error(*failure);
+  if (const std::optional<Error> exhaustion = control.recent_exhaustion()) throw Error(*exhaustion);
+
+  const std::span asked = std::span{stall.waits}.first(std::min(stall.waits.size(), most_queries));
+  for (const Stall::Wait& wait : stall.waits) check_peer(wait.peer, idle, stall);
+  if (idle >= bystander_time) check_bystanders(stall);
+  if (idle >= next_query_) {
+    next_query_ = idle + std::min(idle, longest_query_gap);
+    for (const Stall::Wait& wait : asked)
+      control.ask_for_account(members_.contact(wait.peer), members_.group);
+  }
+
+  const Settings& settings = endpoint_.settings();
+  if (settings.timeout.count() > 0 && idle >= settings.timeout) {
+    throw Error(Cause::timeout, fmt::format("timed out (TUTTI_TIMEOUT={}): {}",
+                                            settings.text_of("TUTTI_TIMEOUT"), report(idle, stall)));
+  }
+  if (settings.stall_warning.count() > 0 && idle >= settings.stall_warning && !std::exchange(warned_, true)) {
+    settings.log(LogLevel::warn, report(idle, stall));
+  }
+}
+
+Error Watchdog::explain(const LinkFault& fault, const Signature& call) {
+  Control& control = endpoint_.control();
+  const Contact& peer = members_.contact(fault.peer());
+  control.ask_for_account(peer, members_.group);
+  for (const auto deadline = Clock::now() + explanation_time; Clock::now() < deadline;
+       std::this_thread::sleep_for(1ms)) {
+    const std::optional<Account> account = control.account_of(members_.group, peer.id);
+    if (std::optional<Error> cause = control.failure_of(members_.group)) return *cause;
+    if (std::optional<Error> cause = find_disagreement(fault.peer(), account)) return *cause;
+    if (std::optional<Error> cause = find_death(fault.peer(), call)) return *cause;
+    if (std::optional<Error> cause = find_departure(fault.peer(), account, call)) return *cause;
+    if (fault.cause() == Cause::mismatch && account && account->calls_started() > call_number()) {
+      return {Cause::mismatch,
+              fmt::format("in call {}, {}:\n  rank {}: {}\n  rank {}: {}", call_number(), fault.what(),
+                          members_.rank, call.text, fault.peer(),
+                          account->text_of_call(std::max(call_number(), account->first_call)))};
+    }
+  }
+  return {fault.cause(), fmt::format("in {}, {}", during(call), fault.what())};
+}
+
+}  // namespace tutti::runtime

@@ -1,0 +1,67 @@
+// Finds out why a call has stalled, and turns every reason that won't pass into an error.
+#pragma once
+
+#include "runtime/group/endpoint.hpp"
+#include "runtime/group/members.hpp"
+#include "runtime/transport/link.hpp"
+
+namespace tutti::runtime {
+
+/// What a call is waiting for.
+struct Stall {
+  struct Wait {
+    int peer = 0;
+    std::string what;  ///< Such as "to receive from rank 3 at ring.tutti:7".
+  };
+
+  const Signature& call;
+  std::vector<Wait> waits;
+};
+
+class Watchdog {
+ public:
+  Watchdog(Endpoint& endpoint, const Members& members, const Control::Record& record)
+      : endpoint_(endpoint), members_(members), record_(record) {}
+
+  /// The call has just made progress.
+  void reset() {
+    next_check_ = first_check;
+    next_query_ = first_query;
+    warned_ = false;
+    doubt_since_.reset();
+  }
+
+  [[nodiscard]] bool is_due(Clock::duration idle) const {
+    return idle >= next_check_ || record_.alarm.load();
+  }
+
+  /// Throws if the call can never finish, or has run out of time.
+  void check(Clock::duration idle, const Stall& stall);
+
+  /// The cause behind a link's fault, if its peer or the group can tell within a moment; else the fault.
+  Error explain(const LinkFault& fault, const Signature& call);
+
+ private:
+  static constexpr std::chrono::milliseconds first_check{100};
+  static constexpr std::chrono::milliseconds first_query{200};
+
+  std::optional<Error> find_disagreement(int peer, const std::optional<Account>& theirs);
+  std::optional<Error> find_death(int peer, const Signature& call);
+  [[nodiscard]] std::optional<Error> find_departure(int peer, const std::optional<Account>& theirs,
+                                                    const Signature& call) const;
+  void check_peer(int peer, Clock::duration idle, const Stall& stall);
+  void check_bystanders(const Stall& stall);
+  std::string report(Clock::duration idle, const Stall& stall);
+  [[nodiscard]] std::uint64_t call_number() const { return record_.history.calls_started() - 1; }
+  [[nodiscard]] std::string during(const Signature& call) const;
+
+  Endpoint& endpoint_;
+  const Members& members_;
+  const Control::Record& record_;
+  Clock::duration next_check_ = first_check;
+  Clock::duration next_query_ = first_query;
+  std::optional<Clock::duration> doubt_since_;
+  bool warned_ = false;
+};
+
+}  // namespace tutti::runtime

@@ -1,0 +1,77 @@
+// An open RDMA port, and what a process's verbs links share: protection domain, events, registration,
+// staging.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <span>
+
+#include "runtime/base/system.hpp"
+#include "runtime/transport/verbs/survey.hpp"
+#include "runtime/transport/verbs/verbs.hpp"
+
+namespace tutti::runtime {
+
+enum class Access : std::uint8_t { read_here, written_by_peer };
+
+/// Tutti's own memory, registered.
+struct PinnedBuffer {
+  Mapping memory;
+  RegionHandle region;
+};
+
+/// Thread-safe.
+class Device : public std::enable_shared_from_this<Device> {
+ public:
+  Device(Settings settings, std::shared_ptr<Verbs> verbs, PortSurvey port);
+
+  [[nodiscard]] Verbs& verbs() const { return *verbs_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] const PortSurvey& port() const { return port_; }
+  [[nodiscard]] ibv_context* context() const { return context_.get(); }
+  [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
+  [[nodiscard]] ibv_comp_channel* channel() const { return channel_.get(); }
+
+  /// Throws, naming the limit on locked memory if that is the cause.
+  PinnedBuffer pin(std::size_t bytes, Access access);
+
+  /// A region that covers the application's memory because its owner holds it stable; or null.
+  std::shared_ptr<ibv_mr> find_stable(std::span<const std::byte> memory, Access access);
+  /// Registers exactly this memory, until the result is dropped. Null if that would take too much locked
+  /// memory.
+  std::shared_ptr<ibv_mr> register_briefly(std::span<const std::byte> memory, Access access);
+
+  /// Makes sure that one group can take `chunks` of each kind of staging.
+  void reserve_staging(std::size_t chunks);
+  PinnedBuffer take_staging(Access access);
+  void give_staging(PinnedBuffer chunk, Access access);
+
+  /// The error for a failed call that needed to pin `bytes` more.
+  [[nodiscard]] Error failure(std::string_view what, int error, std::size_t bytes) const;
+
+  /// Acknowledges the channel's events, so that a sleep on it waits for a new one.
+  void consume_completion_events();
+  /// Reads the pending asynchronous events, and returns a fatal one for these objects or the whole device.
+  std::string fatal_event(const ibv_qp* pair, const ibv_cq* queue);
+  void forget(const void* object);
+
+ private:
+  RegionHandle register_memory(const std::byte* data, std::size_t bytes, Access access);
+
+  Settings settings_;
+  std::shared_ptr<Verbs> verbs_;
+  PortSurvey port_;
+  ContextHandle context_;
+  DomainHandle domain_;
+  ChannelHandle channel_;
+  std::size_t brief_budget_;
+  std::atomic<std::size_t> brief_bytes_{0};
+  std::atomic<bool> warned_{false};
+  std::mutex mutex_;
+  std::array<std::vector<PinnedBuffer>, 2> free_staging_;
+  std::size_t reserved_chunks_ = 0;
+  std::map<const void*, std::string> fatal_events_;  ///< By object; null stands for the device.
+};
+
+}  // namespace tutti::runtime
