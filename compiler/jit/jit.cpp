@@ -1,0 +1,121 @@
+#include "compiler/jit/jit.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <tutti/error.hpp>
+
+#include "compiler/jit/object_cache.hpp"
+#include "compiler/jit/plugin.hpp"
+
+namespace tutti::compiler {
+namespace {
+
+struct State {
+  std::mutex plugin_mutex;
+  std::map<std::string, JitPlugin*> plugins;  ///< By the setting that names one.
+  std::mutex code_mutex;
+  std::map<std::string, engine::Advance> code;
+};
+
+/// Never destroyed, like the code itself.
+State& state() {
+  static auto* const instance = new State;
+  return *instance;
+}
+
+/// The plug-in lies beside the library that holds this code, or in the library folder beside the program.
+std::string find_plugin() {
+  Dl_info symbol{};
+  link_map* module = nullptr;
+  dladdr1(reinterpret_cast<void*>(&find_plugin), &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  const bool in_library = module != nullptr && module->l_name[0] != '\0';
+  std::error_code ignored;
+  const std::filesystem::path folder =
+      std::filesystem::canonical(in_library ? module->l_name : "/proc/self/exe", ignored).parent_path();
+  for (const char* place : {".", "../lib", "../" TUTTI_LIBRARY_FOLDER}) {
+    const std::filesystem::path path = (folder / place / TUTTI_JIT_FILE).lexically_normal();
+    if (access(path.c_str(), F_OK) == 0) return path;
+  }
+  return TUTTI_JIT_FILE;
+}
+
+/// Needs the plug-in's mutex.
+JitPlugin& open_plugin(const runtime::Settings& settings) {
+  JitPlugin*& plugin = state().plugins[settings.jit_plugin];
+  if (plugin != nullptr) return *plugin;
+  const std::string path = settings.jit_plugin.empty() ? find_plugin() : settings.jit_plugin;
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* entry = library == nullptr ? nullptr : dlsym(library, open_jit_plugin_symbol);
+  if (entry == nullptr) throw std::runtime_error(dlerror());
+  plugin = reinterpret_cast<OpenJitPlugin*>(entry)(engine::abi_version, sizeof(Blueprint::Node));
+  if (plugin == nullptr) throw std::runtime_error(fmt::format("{} is from another version of Tutti", path));
+  return *plugin;
+}
+
+template <class Work>
+auto with_plugin(const runtime::Settings& settings, Work work) {
+  const std::lock_guard lock(state().plugin_mutex);
+  try {
+    return work(open_plugin(settings));
+  } catch (const std::runtime_error& error) {
+    throw Error(Cause::unavailable, fmt::format("the JIT is not available: {}", error.what()));
+  }
+}
+
+engine::Advance known_code(const std::string& key) {
+  const std::lock_guard lock(state().code_mutex);
+  const auto found = state().code.find(key);
+  return found == state().code.end() ? nullptr : found->second;
+}
+
+JitCode load_or_compile(JitPlugin& plugin, const Blueprint& blueprint, const std::string& key,
+                        const runtime::Settings& settings) {
+  const ObjectCache cache(settings);
+  const std::string whole_key = fmt::format("{}\n{}", plugin.environment(), key);
+  if (const std::optional<std::string> object = cache.find(whole_key))
+    return {plugin.load(*object), CodeSource::disk_cache};
+  const std::string object = plugin.compile(blueprint);
+  cache.store(whole_key, object);
+  return {plugin.load(object), CodeSource::compiled};
+}
+
+}  // namespace
+
+std::string require_jit(const runtime::Settings& settings) {
+  return with_plugin(settings, [](JitPlugin& plugin) {
+    const std::string environment = plugin.environment();
+    return environment.substr(0, environment.find('\n'));
+  });
+}
+
+JitCode jit_compile(const runtime::Program& program, const runtime::Settings& settings) {
+  const Blueprint blueprint = make_blueprint(program);
+  const std::string key = key_of(blueprint);
+  return with_plugin(settings, [&](JitPlugin& plugin) -> JitCode {
+    if (const engine::Advance code = known_code(key)) return {code, CodeSource::memory};
+    if (state().code.size() >= max_compiled_programs) {
+      throw std::runtime_error(
+          fmt::format("this process has compiled its limit of {} programs", max_compiled_programs));
+    }
+    const JitCode code = load_or_compile(plugin, blueprint, key, settings);
+    const std::lock_guard lock(state().code_mutex);
+    state().code[key] = code.advance;
+    return code;
+  });
+}
+
+engine::Advance find_compiled(const runtime::Program& program) {
+  return known_code(key_of(make_blueprint(program)));
+}
+
+std::string jit_listing(const runtime::Program& program, const runtime::Settings& settings) {
+  return with_plugin(settings, [&](JitPlugin& plugin) { return plugin.listing(make_blueprint(program)); });
+}
+
+}  // namespace tutti::compiler

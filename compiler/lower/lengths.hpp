@@ -1,0 +1,33 @@
+// Which blocks are equally long.
+#pragma once
+
+#include "compiler/schedule.hpp"
+#include "runtime/plan/plan.hpp"
+
+namespace tutti::compiler {
+
+/// Blocks of one class are equally long. A scratch block's class is its number modulo the period.
+class LengthClasses {
+ public:
+  LengthClasses(const Schedule& schedule, bool uneven) : schedule_(schedule), uneven_(uneven) {}
+
+  [[nodiscard]] std::int64_t period() const { return schedule_.pieces * (uneven_ ? schedule_.size : 1); }
+
+  [[nodiscard]] std::int64_t of(runtime::Plan::Place place) const {
+    const dsl::KindTraits& kind = dsl::traits(schedule_.kind);
+    const bool own_row = (place.buffer == engine::input_buffer && kind.input == dsl::Rows::one) ||
+                         (place.buffer == engine::output_buffer && kind.output == dsl::Rows::one);
+    return (place.block + (own_row ? schedule_.rank * schedule_.pieces : 0)) % period();
+  }
+
+  /// How many of the `blocks` from `place` on are contiguous in memory. Uneven rows may lie anywhere.
+  [[nodiscard]] std::int64_t contiguous(runtime::Plan::Place place, std::int64_t blocks) const {
+    return uneven_ ? std::min(blocks, schedule_.pieces - place.block % schedule_.pieces) : blocks;
+  }
+
+ private:
+  const Schedule& schedule_;
+  bool uneven_;
+};
+
+}  // namespace tutti::compiler

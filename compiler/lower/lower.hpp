@@ -1,0 +1,15 @@
+// From an optimized schedule to a plan.
+#pragma once
+
+#include <string>
+
+#include "compiler/optimize/optimize.hpp"
+#include "compiler/schedule.hpp"
+#include "runtime/plan/plan.hpp"
+
+namespace tutti::compiler {
+
+/// `schedule` must be sound, and optimized for `target`.
+runtime::Plan lower(const Schedule& schedule, const Target& target, std::string name);
+
+}  // namespace tutti::compiler
