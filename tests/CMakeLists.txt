@@ -5,12 +5,16 @@ target_link_libraries(tutti_test_main PUBLIC doctest::doctest)
 target_compile_definitions(tutti_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   TUTTI_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TUTTI_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
+add_library(tutti_test_ranks STATIC support/threads.cpp support/calls.cpp)
+target_compile_options(tutti_test_ranks PRIVATE -O0)
+target_link_libraries(tutti_test_ranks PUBLIC tutti_test_main tutti_runtime tutti_compiler tutti_catalog tutti_reference)
+
 # tutti_test_program(NAME LIBRARY...): the doctest program test_NAME, of the sources in the current folder.
 # Test code is not optimized, because building it takes longer than running it.
 function(tutti_test_program name)
   tutti_sources(sources .)
   add_executable(test_${name} ${sources})
-  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(test_${name} PRIVATE -O0)
   target_link_libraries(test_${name} PRIVATE tutti_test_main ${ARGN})

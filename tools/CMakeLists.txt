@@ -10,5 +10,5 @@ target_link_libraries(tutti_cli PRIVATE tutti_cli_values CLI11::CLI11 nlohmann_j
 # These are slow to optimize and have no time to save.
 set_source_files_properties(cli/check.cpp cli/main.cpp cli/list.cpp cli/values.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_library(tutti_reference STATIC bench/reference.cpp)
-target_link_libraries(tutti_reference PUBLIC tutti_reduce)
+add_library(tutti_reference STATIC bench/reference.cpp bench/workload.cpp)
+target_link_libraries(tutti_reference PUBLIC tutti_plan Boost::headers)

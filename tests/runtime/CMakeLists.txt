@@ -1,0 +1,2 @@
+tutti_test_program(runtime tutti_test_ranks)
+add_test(NAME runtime COMMAND test_runtime)

@@ -1,0 +1,58 @@
+// Calls of a schedule on a group, checked against the scalar reference.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/pipeline.hpp"
+#include "runtime/group/group.hpp"
+#include "tools/bench/workload.hpp"
+
+namespace tutti::testing {
+
+/// A built-in's name, or the name of a file in tests/cases/good or tests/cases/progress without its ending.
+const dsl::Definition& schedule(const std::string& name);
+
+/// The names of the files in a folder of tests/cases that define a schedule.
+std::vector<std::string> case_names(const std::string& folder);
+
+struct CallSpec {
+  std::uint64_t count = 1;
+  Type type = Type::i32;
+  Op op = Op::sum;
+  int root = 0;
+  bool in_place = false;
+  runtime::Engine engine = runtime::Engine::interpreter;
+  compiler::Parameters parameters;
+  bool stable = false;  ///< The buffers are held for registration.
+};
+
+/// False if a `require` refuses the group.
+bool applies(const dsl::Definition& definition, const runtime::Group& group, const CallSpec& spec = {});
+
+/// A program and its buffers.
+class TestCall {
+ public:
+  /// Collective if the engine is not the interpreter, since code is compiled for the links.
+  TestCall(runtime::Group& group, const dsl::Definition& definition, const CallSpec& spec);
+
+  /// Fills the buffers with new data, makes the call, and throws if an element is wrong.
+  void run();
+  /// The same in two halves.
+  void start();
+  void finish();
+
+  runtime::Program& program() { return *program_; }
+  runtime::Request& request() { return request_; }
+  bench::Workload& workload() { return workload_; }
+
+ private:
+  void check();
+
+  runtime::Group& group_;
+  bench::Workload workload_;
+  std::unique_ptr<runtime::Program> program_;
+  runtime::Request request_;
+};
+
+}  // namespace tutti::testing
