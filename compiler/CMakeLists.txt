@@ -1,4 +1,4 @@
-tutti_component(tutti_compiler . expand optimize verify lower jit)
+tutti_component(tutti_compiler . expand optimize verify lower emit jit)
 target_compile_definitions(tutti_compiler PRIVATE TUTTI_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
   TUTTI_JIT_FILE="libtutti_jit-${PROJECT_VERSION}.so")
 target_link_libraries(tutti_compiler PUBLIC tutti_dsl tutti_plan ${CMAKE_DL_LIBS})
