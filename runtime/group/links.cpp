@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "runtime/transport/shm_link.hpp"
+#include "runtime/transport/short_bytes.hpp"
 #include "runtime/transport/tcp_link.hpp"
 #include "runtime/transport/verbs/verbs_link.hpp"
 
@@ -123,7 +124,10 @@ void Links::attach(Program& program) {
   const Plan& plan = program.plan();
   std::vector<LinkBinding> bindings;
   bindings.reserve(plan.peers.size());
-  for (const int peer : plan.peers) bindings.push_back(ready_.at(peer)->binding());
+  for (const int peer : plan.peers) {
+    Link& link = *ready_.at(peer);
+    bindings.push_back({&link, link.transport(), short_bytes(link.transport(), endpoint_.settings())});
+  }
   for (std::size_t i = 0; i < plan.operations.size(); ++i) {
     const std::uint32_t link = plan.operations[i].link;
     if (link != Plan::none && program.operations()[i].bytes > bindings[link].short_bytes) {

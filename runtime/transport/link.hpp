@@ -65,7 +65,6 @@ class Link : public engine::Port {
 
   [[nodiscard]] Transport transport() const { return transport_; }
   [[nodiscard]] int peer() const { return peer_; }
-  [[nodiscard]] LinkBinding binding() { return {this, transport_, short_bytes()}; }
 
   /// Advances set-up, and says whether the link is ready. May throw `Declined`.
   virtual bool connect(Handshake& handshake) = 0;
@@ -100,7 +99,6 @@ class Link : public engine::Port {
   void expect(const Message& message);
 
  protected:
-  [[nodiscard]] virtual std::size_t short_bytes() const = 0;
   [[noreturn]] void fail(Cause cause, std::string_view what) const;
   void start_counting_at(std::uint32_t sequence) {
     first_sequence_ = sent = acknowledged = received = sequence;

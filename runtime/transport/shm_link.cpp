@@ -112,7 +112,6 @@ class ShmLink final : public Link {
   }
 
  private:
-  [[nodiscard]] std::size_t short_bytes() const override { return chunk_for(0); }
   [[nodiscard]] std::size_t direction_bytes() const {
     return ring_bytes + std::size_t{engine::slot_count} * slot_bytes;
   }

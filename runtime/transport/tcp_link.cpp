@@ -121,8 +121,6 @@ class TcpLink final : public Link {
   }
 
  private:
-  [[nodiscard]] std::size_t short_bytes() const override { return chunk_bytes_; }
-
   void note_failure(int error) {
     if (error == EAGAIN || error == EINTR) return;
     if (error_ == 0) error_ = error;

@@ -53,8 +53,9 @@ TestCall::TestCall(runtime::Group& group, const dsl::Definition& definition, con
   program_ =
       compiler::make_program(compiler::make_plan(definition, where, group.rank(), {workload_.overlap()}),
                              definition, where, spec.count, spec.type, spec.op);
-  if (spec.engine == runtime::Engine::interpreter) return;
-  group.connect(*program_);
+  const bool compiled = spec.engine != runtime::Engine::interpreter;
+  if (compiled || spec.engines_differ) group.connect(*program_);
+  if (!compiled) return;
   program_->install(compiler::jit_compile(*program_, group.endpoint()->settings()).advance,
                     runtime::Engine::jit);
 }

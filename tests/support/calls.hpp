@@ -25,6 +25,8 @@ struct CallSpec {
   runtime::Engine engine = runtime::Engine::interpreter;
   compiler::Parameters parameters;
   bool stable = false;  ///< The buffers are held for registration.
+  /// Connecting takes a call number, so if any rank does it to compile, all must.
+  bool engines_differ = false;
 };
 
 /// False if a `require` refuses the group.

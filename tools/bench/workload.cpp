@@ -7,6 +7,7 @@ namespace {
 
 using compiler::Overlap;
 
+constexpr std::size_t page_bytes = 4096;
 constexpr std::size_t guard_bytes = 64;
 constexpr std::byte guard_value{0xa5};
 
@@ -35,10 +36,14 @@ Workload::Workload(const Problem& problem, int rank, bool in_place, bool stable)
 std::byte* Workload::allocate(std::size_t bytes, bool stable) {
   if (bytes == 0) return nullptr;
   Area& area = areas_.emplace_back();
-  area.memory = runtime::Mapping{bytes + guard_bytes};
-  std::fill_n(area.memory.data() + bytes, guard_bytes, guard_value);
-  if (stable) area.hold.emplace(area.memory.data(), bytes, true);
-  return area.memory.data();
+  area.bytes = bytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, bytes < page_bytes ? guard_bytes : page_bytes, bytes + guard_bytes) != 0)
+    throw std::bad_alloc();
+  area.memory.reset(static_cast<std::byte*>(memory));
+  std::fill_n(area.memory.get() + bytes, guard_bytes, guard_value);
+  if (stable) area.hold.emplace(area.memory.get(), bytes, true);
+  return area.memory.get();
 }
 
 void Workload::refill() {
@@ -50,7 +55,7 @@ void Workload::refill() {
 std::size_t Workload::count_wrong() const {
   std::size_t wrong = bench::count_wrong(problem_, rank_, output_);
   for (const Area& area : areas_) {
-    const std::byte* end = area.memory.data() + area.memory.size();
+    const std::byte* end = area.memory.get() + area.bytes + guard_bytes;
     wrong += guard_bytes - static_cast<std::size_t>(std::count(end - guard_bytes, end, guard_value));
   }
   return wrong;

@@ -1,11 +1,12 @@
 // One rank's buffers for a problem, in place or not.
 #pragma once
 
+#include <cstdlib>
 #include <list>
+#include <optional>
 
 #include "compiler/schedule.hpp"
 #include "runtime/base/stable_memory.hpp"
-#include "runtime/base/system.hpp"
 #include "tools/bench/reference.hpp"
 
 namespace tutti::bench {
@@ -30,7 +31,8 @@ class Workload {
 
  private:
   struct Area {
-    runtime::Mapping memory;
+    std::unique_ptr<std::byte, void (*)(void*)> memory{nullptr, std::free};
+    std::size_t bytes = 0;
     std::optional<runtime::StableMemory> hold;
   };
 

@@ -34,7 +34,6 @@ class SlotLink : public Link {
   /// Grants in flight in each direction. Each has a place and two receives reserved.
   static constexpr std::uint32_t most_grants = 4;
 
-  [[nodiscard]] std::size_t short_bytes() const override { return slot_bytes - engine::header_bytes; }
   [[nodiscard]] Device& device() const { return *device_; }
   [[nodiscard]] std::uint32_t max_message_bytes() const { return pair_->max_message_bytes(); }
 

@@ -1,0 +1,17 @@
+// Where short messages end and long ones begin. It depends only on settings that all ranks share.
+#pragma once
+
+#include <algorithm>
+
+#include "runtime/base/settings.hpp"
+
+namespace tutti::runtime {
+
+inline std::size_t short_bytes(engine::Transport transport, const Settings& settings) {
+  if (transport == engine::Transport::verbs) return settings.verbs.slot_bytes - engine::header_bytes;
+  // In shared memory a longer message is better cut up, so that its receiver starts sooner.
+  return transport == engine::Transport::shm ? std::min<std::size_t>(settings.chunk_bytes, 16 << 10)
+                                             : settings.chunk_bytes;
+}
+
+}  // namespace tutti::runtime
