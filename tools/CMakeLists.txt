@@ -1,12 +1,15 @@
 add_library(tutti_cli_values STATIC cli/values.cpp)
 target_link_libraries(tutti_cli_values PUBLIC tutti_catalog tutti_compiler)
 
+tutti_component(tutti_launch launch)
+target_link_libraries(tutti_launch PUBLIC tutti_runtime)
+
 tutti_sources(sources cli)
 list(FILTER sources EXCLUDE REGEX "/values\\.cpp$")
 add_executable(tutti_cli ${sources})
 set_target_properties(tutti_cli PROPERTIES OUTPUT_NAME tutti)
 target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tutti_cli PRIVATE tutti_cli_values CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_launch CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These are slow to optimize and have no time to save.
 set_source_files_properties(cli/check.cpp cli/main.cpp cli/list.cpp cli/values.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

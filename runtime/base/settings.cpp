@@ -73,6 +73,8 @@ std::vector<engine::Transport> transport_list(Text text) {
   return list;
 }
 
+void left_to_launcher(Settings& /*settings*/, Text /*value*/) {}
+
 constexpr bool shared = true;
 constexpr bool own = false;
 
@@ -96,6 +98,14 @@ constexpr SettingInfo table[] = {
      [](Settings& s, Text t) { s.host = t; }},
     {"TUTTI_INTERFACE", "", "The network interface, by name or address, on which other hosts reach this one.",
      own, [](Settings& s, Text t) { s.interface = t; }},
+    {"TUTTI_SECRET", "", "A password that ranks which meet at MASTER_ADDR prove to each other.", own,
+     [](Settings& s, Text t) { s.secret = t; }},
+    {"TUTTI_RENDEZVOUS_PORT", "auto",
+     "The port on which ranks meet at MASTER_ADDR; by default the first free of the 8 after MASTER_PORT.",
+     own, [](Settings& s, Text t) { s.rendezvous_port = integer_or_auto(t, 1, 65535); }},
+    {"TUTTI_RANK", "", "Set by `tutti run`: this process's rank.", own, left_to_launcher},
+    {"TUTTI_SIZE", "", "Set by `tutti run`: the number of ranks.", own, left_to_launcher},
+    {"TUTTI_JOB_SOCKET", "", "Set by `tutti run`: the descriptor that leads to it.", own, left_to_launcher},
     {"TUTTI_CACHE_DIR", "",
      "Where the JIT keeps compiled code; by default $XDG_CACHE_HOME/tutti or ~/.cache/tutti.", own,
      [](Settings& s, Text t) { s.cache_folder = t; }},

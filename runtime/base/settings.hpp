@@ -38,6 +38,8 @@ struct Settings {
   bool progress_thread = false;
   std::string host;
   std::string interface;
+  std::string secret;
+  std::optional<int> rendezvous_port;
   std::uint32_t credits = 0;
   std::uint32_t chunk_bytes = 0;
   std::uint64_t single_copy_bytes = 0;

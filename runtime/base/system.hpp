@@ -33,6 +33,8 @@ class Descriptor {
 
   [[nodiscard]] Descriptor duplicate() const;
   [[nodiscard]] int get() const { return number_; }
+  /// Gives it up without closing it.
+  void release() { number_ = -1; }
   explicit operator bool() const { return number_ >= 0; }
 
  private:

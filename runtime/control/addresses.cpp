@@ -20,16 +20,13 @@ namespace {
 
 constexpr std::array<std::uint8_t, 12> v4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 
-struct Interface {
-  std::string name;
-  IpAddress address;
-};
-
 /// Bridges for containers and guests have the same address on every host, and lead nowhere.
 bool is_guest_bridge(std::string_view name) {
   return name.starts_with("docker") || name.starts_with("virbr") || name.starts_with("br-") ||
          name.starts_with("cni");
 }
+
+}  // namespace
 
 std::vector<Interface> interfaces_that_are_up() {
   ifaddrs* first = nullptr;
@@ -48,9 +45,9 @@ std::vector<Interface> interfaces_that_are_up() {
   return found;
 }
 
-}  // namespace
-
 IpAddress IpAddress::loopback() { return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 127, 0, 0, 1}}; }
+
+IpAddress IpAddress::any_v4() { return {{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0, 0, 0, 0}}; }
 
 std::optional<IpAddress> IpAddress::of(const sockaddr* address) {
   IpAddress result;
@@ -144,9 +141,33 @@ Descriptor listen_on(SocketAddress& address) {
   if (bind(listener.get(), address.get(), address.length) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
       getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length) != 0) {
     const int error = errno;
-    throw system_failure(fmt::format("can't listen on {}", address.text()), error);
+    const Error failure = system_failure(fmt::format("can't listen on {}", address.text()), error);
+    if (error == EADDRINUSE) throw AddressInUse(failure);
+    throw Error(failure);
   }
   return listener;
+}
+
+std::pair<Descriptor, Descriptor> make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_failure("can't open a socket pair", errno);
+  return {Descriptor{ends[0]}, Descriptor{ends[1]}};
+}
+
+Descriptor accept_on(const Descriptor& listener) {
+  Descriptor socket{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+  if (!socket && errno != EAGAIN) {
+    const Error error = system_failure("can't accept a connection", errno);
+    if (error.cause() == Cause::resource) throw Error(error);
+  }
+  return socket;
+}
+
+std::optional<IpAddress> local_address_of(int socket) {
+  SocketAddress address{.length = sizeof address.storage};
+  getsockname(socket, reinterpret_cast<sockaddr*>(&address.storage), &address.length);
+  return IpAddress::of(address.get());
 }
 
 std::uint64_t machine_id() {

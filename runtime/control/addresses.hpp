@@ -19,6 +19,7 @@ struct IpAddress {
   std::array<std::uint8_t, 16> bytes{};
 
   static IpAddress loopback();
+  static IpAddress any_v4();
   /// Empty for another address family.
   static std::optional<IpAddress> of(const sockaddr* address);
 
@@ -52,6 +53,14 @@ struct Listeners {
   std::array<Entry, 3> entries{};
 };
 
+struct Interface {
+  std::string name;
+  IpAddress address;
+};
+
+/// Best first, and without link-local addresses.
+std::vector<Interface> interfaces_that_are_up();
+
 /// The addresses to listen on, best first: that of `interface` if it is given; else `route`, the address from
 /// which this host reached the rendezvous; else those of the interfaces that are up. Host names play no part.
 std::vector<IpAddress> choose_addresses(const std::string& interface, const std::optional<IpAddress>& route);
@@ -59,8 +68,22 @@ std::vector<IpAddress> choose_addresses(const std::string& interface, const std:
 /// A non-blocking stream socket for the address's family.
 Descriptor make_socket(const SocketAddress& address);
 
+/// Two non-blocking local sockets that are connected to each other.
+std::pair<Descriptor, Descriptor> make_socket_pair();
+
+class AddressInUse : public Error {
+ public:
+  explicit AddressInUse(const Error& error) : Error(error) {}
+};
+
 /// Listens, and fills in the port if it was 0.
 Descriptor listen_on(SocketAddress& address);
+
+/// A non-blocking socket, or none if no caller is waiting. Throws if resources have run out.
+Descriptor accept_on(const Descriptor& listener);
+
+/// This end's address of a connection.
+std::optional<IpAddress> local_address_of(int socket);
 
 /// The same for processes that can reach each other's local sockets: one kernel, one network namespace.
 std::uint64_t machine_id();

@@ -199,12 +199,8 @@ pid_t Switchboard::process_of(std::uint64_t peer) const {
 }
 
 void Switchboard::accept_from(const Descriptor& listener) {
-  Descriptor socket{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-  if (!socket) {
-    const Error error = system_failure("can't accept a connection", errno);
-    if (errno != EAGAIN && error.cause() == Cause::resource) throw error;
-    return;
-  }
+  Descriptor socket = accept_on(listener);
+  if (!socket) return;
   const Token token = ++last_token_;
   watch(socket.get(), token, EPOLL_CTL_ADD, false);
   Line& line = lines_[token];

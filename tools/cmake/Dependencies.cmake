@@ -4,6 +4,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
+find_library(TUTTI_NETTLE_LIBRARY nettle REQUIRED)
 
 # tutti_optional_part(NAME FOUND NEEDS): declares the option TUTTI_NAME. It is AUTO, ON or OFF in the cache, and
 # from here on says whether the part is built.
@@ -25,6 +26,12 @@ endmacro()
 find_library(TUTTI_IBVERBS_LIBRARY ibverbs)
 find_path(TUTTI_IBVERBS_INCLUDE_DIR infiniband/verbs.h)
 tutti_optional_part(VERBS "TUTTI_IBVERBS_LIBRARY;AND;TUTTI_IBVERBS_INCLUDE_DIR" libibverbs)
+
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(pmix QUIET pmix>=3)
+endif()
+tutti_optional_part(PMIX pmix_FOUND libpmix)
 
 # llvm-config, since LLVM's CMake package also demands libraries that the JIT does not use.
 find_program(TUTTI_LLVM_CONFIG llvm-config-19)

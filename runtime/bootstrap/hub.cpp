@@ -1,0 +1,197 @@
+#include "runtime/bootstrap/hub.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace tutti::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum class Word : std::uint8_t { shares, failure };
+
+constexpr std::size_t batch_bytes = Packet::max_bytes / 2;
+constexpr std::size_t most_named = 8;
+/// How long a rank that has given up waits to hear who was missing.
+constexpr auto reply_time = 1s;
+
+Packet shares_packet(std::string_view shares) { return std::move(Packet{}.put(Word::shares).put(shares)); }
+
+Packet failure_packet(const Error& error) {
+  return std::move(Packet{}.put(Word::failure).put(error.cause()).put(error.what()));
+}
+
+/// The shares in a packet, or the failure that it tells of.
+std::optional<Error> unpack(Packet packet, std::string& shares) {
+  if (packet.get<Word>() == Word::shares) {
+    shares += packet.get_text();
+    return std::nullopt;
+  }
+  const Cause cause = std::min(packet.get<Cause>(), Cause::transport);
+  return Error(cause, packet.get_text());
+}
+
+/// Reads what has come, up to `total` bytes.
+std::optional<Error> collect(const Spoke& spoke, std::string& shares, std::size_t total) {
+  try {
+    while (shares.size() < total) {
+      std::optional<Packet> packet = spoke.connection.receive();
+      if (!packet) break;
+      if (std::optional<Error> failure = unpack(std::move(*packet), shares)) return failure;
+    }
+  } catch (const Error& error) {
+    return Error(Cause::peer, fmt::format("{} was lost during set-up: {}", spoke.hub_name, error.what()));
+  }
+  if (shares.size() > total) return Error(Cause::transport, spoke.hub_name + " sent too much during set-up");
+  return std::nullopt;
+}
+
+}  // namespace
+
+Clock::time_point Patience::deadline() const {
+  return limit_.count() > 0 ? Clock::now() + std::chrono::duration_cast<Clock::duration>(limit_)
+                            : Clock::time_point::max();
+}
+
+Error Patience::timed_out(std::string_view what) const {
+  return {Cause::timeout, fmt::format("timed out (TUTTI_TIMEOUT={}): {}", text_, what)};
+}
+
+void wait_until(std::vector<pollfd>& descriptors, Clock::time_point deadline) {
+  const timespec limit = to_timespec(std::clamp<Clock::duration>(deadline - Clock::now(), 0s, 1h));
+  if (ppoll(descriptors.data(), descriptors.size(), &limit, nullptr) < 0 && errno != EINTR)
+    throw system_failure("can't wait for the other ranks", errno);
+}
+
+pollfd flush_and_watch(Connection& connection) {
+  return {connection.socket(), static_cast<short>(connection.flush() ? POLLIN | POLLOUT : POLLIN), 0};
+}
+
+std::string name_ranks(const std::vector<int>& ranks) {
+  const std::span named = std::span{ranks}.first(std::min(ranks.size(), most_named));
+  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s", fmt::join(named, ", "),
+                     ranks.size() > most_named ? fmt::format(" and {} more", ranks.size() - most_named) : "");
+}
+
+void Hub::seat(int rank, Connection connection) {
+  if (failure_) connection.send(failure_packet(*failure_));
+  seats_.at(rank).connection = std::move(connection);
+}
+
+void Hub::dismiss(int rank) {
+  seats_.at(rank).connection.reset();
+  seats_.at(rank).gone = true;
+}
+
+void Hub::fail(const Error& error) {
+  if (failure_) return;
+  failure_ = error;
+  for (Seat& seat : seats_) {
+    if (seat.connection) seat.connection->send(failure_packet(error));
+  }
+}
+
+void Hub::turn_away(Connection connection) const {
+  if (failure_) connection.send(failure_packet(*failure_));
+  connection.flush();
+}
+
+std::vector<int> Hub::absent() const {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < std::ssize(seats_); ++rank) {
+    if (!seats_[rank].share) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+void Hub::listen_to(int rank) {
+  Seat& seat = seats_[rank];
+  try {
+    while (seat.connection) {
+      std::optional<Packet> packet = seat.connection->receive();
+      if (!packet) return;
+      std::string share;
+      const std::optional<Error> complaint = unpack(std::move(*packet), share);
+      if (failure_) {
+        if (!complaint) seat.connection->send(failure_packet(*failure_));
+      } else if (complaint) {
+        const std::vector<int> late = absent();
+        fail({complaint->cause(), fmt::format("{}{} did not join the group", complaint->what(),
+                                              late.empty() ? "a rank" : name_ranks(late))});
+      } else if (seat.share) {
+        fail({Cause::mismatch, fmt::format("two processes act as rank {} at once", rank)});
+      } else {
+        seat.share = std::move(share);
+      }
+    }
+  } catch (const Error&) {
+    dismiss(rank);
+  }
+}
+
+void Hub::finish_exchange() {
+  const std::vector<int> late = absent();
+  if (failure_ || late.size() == seats_.size()) return;
+  for (const int rank : late) {
+    if (seats_[rank].gone) return fail({Cause::peer, fmt::format("rank {} ended during set-up", rank)});
+  }
+  if (!late.empty()) return;
+  std::string all;
+  const std::size_t bytes = seats_[0].share->size();
+  for (int rank = 0; rank < std::ssize(seats_); ++rank) {
+    const std::string share = *std::exchange(seats_[rank].share, std::nullopt);
+    if (share.size() != bytes) {
+      return fail({Cause::mismatch,
+                   fmt::format("ranks 0 and {} exchange {} and {} bytes during set-up; do they run the same "
+                               "version of Tutti?",
+                               rank, bytes, share.size())});
+    }
+    all += share;
+  }
+  for (Seat& seat : seats_) {
+    for (std::size_t at = 0; seat.connection && at < all.size(); at += batch_bytes) {
+      seat.connection->send(shares_packet(std::string_view{all}.substr(at, batch_bytes)));
+      seat.connection->flush();
+    }
+  }
+}
+
+bool Hub::serve(std::vector<pollfd>& awaited) {
+  for (int rank = 0; rank < std::ssize(seats_); ++rank) listen_to(rank);
+  finish_exchange();
+  bool unsent = false;
+  for (Seat& seat : seats_) {
+    if (!seat.connection) continue;
+    awaited.push_back(flush_and_watch(*seat.connection));
+    unsent |= (awaited.back().events & POLLOUT) != 0;
+  }
+  return unsent;
+}
+
+void Spoke::allgather(const void* mine, void* all, std::size_t bytes) const {
+  if (bytes > batch_bytes) throw Error(Cause::argument, "a launcher's exchange takes at most 32 KiB a rank");
+  if (bytes == 0) return;
+  connection.send(shares_packet({static_cast<const char*>(mine), bytes}));
+  const std::size_t total = bytes * static_cast<std::size_t>(size);
+  std::string shares;
+  bool given_up = false;
+  for (Clock::time_point deadline = patience.deadline();;) {
+    std::vector<pollfd> awaited{flush_and_watch(connection)};
+    const bool unsent = hub != nullptr && hub->serve(awaited);
+    if (const std::optional<Error> failure = collect(*this, shares, total)) throw Error(*failure);
+    if (shares.size() == total && !unsent) break;
+    if (Clock::now() < deadline) {
+      wait_until(awaited, deadline);
+    } else if (std::exchange(given_up, true)) {
+      throw patience.timed_out(hub_name + " does not answer");
+    } else {
+      connection.send(failure_packet(patience.timed_out("")));
+      deadline = Clock::now() + reply_time;
+    }
+  }
+  std::memcpy(all, shares.data(), total);
+}
+
+}  // namespace tutti::runtime
