@@ -90,13 +90,13 @@ struct Declared {
 };
 
 /// Makes an empty routine for each definition, so that calls can come before what they call.
-std::vector<Declared> declare_all(const std::vector<ParsedFile>& files, std::vector<Callables>& callables,
+std::vector<Declared> declare_all(const std::vector<Node>& files, std::vector<Callables>& callables,
                                   Module& module) {
   std::vector<Declared> declared;
   for (std::size_t file = 0; file < files.size(); ++file) {
-    for (const std::size_t used : files[file].uses) callables[file].use(callables[used]);
+    for (const std::size_t used : module.provenance[file].uses) callables[file].use(callables[used]);
     std::map<std::string_view, Location> schedules;
-    for (const Node& node : files[file].tree.children) {
+    for (const Node& node : files[file].children) {
       if (node.tag == Tag::use) continue;
       const Node& name = node[node.tag == Tag::schedule ? 1 : 0];
       Routine& routine = module.routines.emplace_back(
@@ -129,9 +129,7 @@ Definition describe(const Node& node, const Routine& body) {
   return definition;
 }
 
-std::vector<Definition> load(Source first, Origin origin, const Library& library) {
-  const auto module = std::make_shared<Module>();
-  const std::vector<ParsedFile> files = parse_with_uses(std::move(first), origin, library, *module);
+std::vector<Definition> define(const std::shared_ptr<Module>& module, const std::vector<Node>& files) {
   std::vector<Callables> callables(files.size());
   std::vector<Definition> definitions;
   for (const auto& [node, routine, file] : declare_all(files, callables, *module)) {
@@ -155,7 +153,19 @@ std::vector<Definition> load(Source first, Origin origin, const Library& library
   return definitions;
 }
 
+std::vector<Definition> load(Source first, Origin origin, const Library& library) {
+  const auto module = std::make_shared<Module>();
+  return define(module, parse_with_uses(std::move(first), origin, library, *module));
+}
+
 }  // namespace
+
+std::vector<Definition> load_again(const std::shared_ptr<Module>& module) {
+  std::vector<Node> files;
+  files.reserve(module->sources.size());
+  for (const Source& source : module->sources) files.push_back(parse_file(source));
+  return define(module, files);
+}
 
 std::vector<Definition> load_file(const std::string& path, const Library& library) {
   return load({path, read_text(path)}, Origin::disk, library);

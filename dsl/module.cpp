@@ -35,14 +35,14 @@ class FileSet {
  public:
   FileSet(const Library& library, Module& module) : library_(library), module_(module) {}
 
-  std::vector<ParsedFile> parse_all(Source first, Origin origin) {
+  std::vector<Node> parse_all(Source first, Origin origin) {
     add(std::move(first), origin);
     // Following a file's `use` lines lengthens the list.
     for (std::size_t user = 0; user < files_.size(); ++user) {
-      for (std::size_t i = 0; i < files_[user].tree.children.size(); ++i) {
-        if (files_[user].tree[i].tag != Tag::use) continue;
-        const std::size_t used = follow(files_[user].tree[i][0], identities_[user].origin);
-        files_[user].uses.push_back(used);
+      for (std::size_t i = 0; i < files_[user].children.size(); ++i) {
+        if (files_[user][i].tag != Tag::use) continue;
+        const std::size_t used = follow(files_[user][i][0], identities_[user].origin);
+        module_.provenance[user].uses.push_back(used);
       }
     }
     return std::move(files_);
@@ -59,7 +59,8 @@ class FileSet {
                               max_text_bytes >> 20U));
     }
     normalize(source);
-    files_.push_back({parse_file(source), {}});
+    files_.push_back(parse_file(source));
+    module_.provenance.push_back({origin, {}});
     identities_.push_back(identify(origin, source.name));
     return files_.size() - 1;
   }
@@ -104,7 +105,7 @@ class FileSet {
 
   const Library& library_;
   Module& module_;
-  std::vector<ParsedFile> files_;
+  std::vector<Node> files_;
   std::vector<Identity> identities_;
   std::size_t bytes_ = 0;
 };
@@ -127,7 +128,7 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
-std::vector<ParsedFile> parse_with_uses(Source first, Origin origin, const Library& library, Module& module) {
+std::vector<Node> parse_with_uses(Source first, Origin origin, const Library& library, Module& module) {
   return FileSet(library, module).parse_all(std::move(first), origin);
 }
 

@@ -136,6 +136,12 @@ void Program::attach(std::span<const LinkBinding> links) {
   attached_.store(true, std::memory_order_release);
 }
 
+void Program::relabel(std::span<const std::uint32_t> labels) {
+  for (std::size_t i = 0; i < plan_->operations.size(); ++i)
+    operations_[i].label = labels[plan_->operations[i].label];
+  operations_.back().label = labels.back();
+}
+
 void Program::install(engine::Advance advance, Engine source) {
   engine_ = source;
   code_.store(advance, std::memory_order_release);

@@ -62,6 +62,9 @@ class Program {
   void attach(std::span<const LinkBinding> links);
   [[nodiscard]] bool attached() const { return attached_.load(std::memory_order_acquire); }
 
+  /// For code that was made for another shape than the plan's: the label there of each label here.
+  void relabel(std::span<const std::uint32_t> labels);
+
   /// Calls that start from now on run `advance`. Any thread may do this, once.
   void install(engine::Advance advance, Engine source);
   [[nodiscard]] engine::Advance code() const { return code_.load(std::memory_order_acquire); }
