@@ -7,3 +7,6 @@ if(TUTTI_JIT)
   add_subdirectory(jit/plugin)
   add_dependencies(tutti_compiler tutti_jit)
 endif()
+
+# These only format text: they are slow to optimize and have no time to save.
+set_source_files_properties(emit/cpp.cpp emit/unit.cpp PROPERTIES COMPILE_OPTIONS -O0)

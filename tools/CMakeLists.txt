@@ -12,6 +12,7 @@ target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_launch CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These are slow to optimize and have no time to save.
 set_source_files_properties(cli/check.cpp cli/main.cpp cli/list.cpp cli/values.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/compile.cpp cli/sweep.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(tutti_reference STATIC bench/reference.cpp bench/workload.cpp)
 target_link_libraries(tutti_reference PUBLIC tutti_plan Boost::headers)

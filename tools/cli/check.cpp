@@ -1,8 +1,6 @@
 // `tutti check`: proves schedules right, or says why they are wrong.
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <chrono>
 #include <cstdio>
 #include <deque>
 #include <nlohmann/json.hpp>
@@ -10,9 +8,9 @@
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/verify.hpp"
 #include "dsl/module.hpp"
-#include "dsl/suggest.hpp"
 #include "schedules/catalog.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/sweep.hpp"
 #include "tools/cli/values.hpp"
 
 namespace tutti::cli {
@@ -50,12 +48,6 @@ std::vector<std::pair<const char*, bool>> properties_of(const Report& report) {
   if (applies.uniform) properties.emplace_back("uniform", held.uniform);
   if (applies.uneven) properties.emplace_back("uneven", held.uneven);
   return properties;
-}
-
-std::string why_untried(const Verdict& verdict) {
-  if (!verdict.refusal) return "the file defines nothing";
-  return fmt::format("{}:{} refuses every size asked for: {}", verdict.refusal->file, verdict.refusal->line,
-                     verdict.refusal->message);
 }
 
 void print_text(const Report& report) {
@@ -152,55 +144,6 @@ Json to_json(const Report& report) {
   return json;
 }
 
-/// Keeps one line on a terminal up to date, and erases it at the end.
-class ProgressLine {
- public:
-  explicit ProgressLine(std::string name) : name_(std::move(name)) {}
-  ~ProgressLine() {
-    if (is_shown_) std::fputs(erase, stderr);
-  }
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-
-  void update(const compiler::Case& next, std::int64_t done, std::int64_t total) {
-    // A large case is announced at once, since the next chance comes only after it.
-    const bool is_large = next.size > compiler::largest_default_size && next.size != shown_size_;
-    if (!is_terminal_ || (!is_large && Clock::now() < due_)) return;
-    fmt::print(stderr, "{}{}: size {} ({} of {}){}", erase, name_, next.size, done + 1, total,
-               next.root > 0 ? fmt::format(", root {}", next.root) : "");
-    is_shown_ = true;
-    shown_size_ = next.size;
-    due_ = Clock::now() + interval;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr const char* erase = "\r\x1b[K";
-  static constexpr std::chrono::milliseconds interval{200};
-
-  std::string name_;
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  bool is_shown_ = false;
-  int shown_size_ = 0;
-  Clock::time_point due_ = Clock::now() + interval;
-};
-
-bool has_parameter(const dsl::Definition& definition, const std::string& name) {
-  return std::any_of(definition.parameters.begin(), definition.parameters.end(),
-                     [&](const dsl::ParameterInfo& parameter) { return parameter.name == name; });
-}
-
-Verdict check(const dsl::Definition& definition, compiler::Sweep sweep) {
-  std::erase_if(sweep.parameters,
-                [&](const auto& setting) { return !has_parameter(definition, setting.first); });
-  ProgressLine line(catalog::full_name(definition));
-  try {
-    return compiler::verify(definition, sweep, std::bind_front(&ProgressLine::update, &line));
-  } catch (const std::invalid_argument& error) {
-    throw UsageError(error.what());
-  }
-}
-
 class Check final : public Command {
  public:
   [[nodiscard]] Description describe() const override {
@@ -210,22 +153,21 @@ class Check final : public Command {
 
   void declare(Arguments& arguments) override {
     arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
-    arguments.text("-n,--ranks", ranks_,
-                   "Group sizes, such as 1..16,32 (default: 1..33, or that of --hosts)");
-    arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
-    arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0 (default: five placements)");
+    options_.declare(arguments);
     arguments.text("--root", root_, "Try only this root (default: every root)");
     arguments.flag("--json", json_, "Print JSON");
   }
 
   int run() override {
-    const compiler::Sweep sweep = parse_sweep();
+    compiler::Sweep sweep = options_.parse();
+    if (!root_.empty())
+      sweep.root = static_cast<int>(parse_integer("--root", root_, 0, sweep.sizes.back() - 1));
     std::vector<Report> reports = load();
-    refuse_unknown_parameters(sweep.parameters);
+    if (all_loaded_) refuse_unknown_parameters(sweep.parameters, {definitions_.begin(), definitions_.end()});
     bool all_ok = true;
     Json results = Json::array();
     for (Report& report : reports) {
-      if (report.definition != nullptr) report.verdict = check(*report.definition, sweep);
+      if (report.definition != nullptr) report.verdict = prove(*report.definition, sweep);
       all_ok = all_ok && report.is_ok();
       if (json_) {
         results.push_back(to_json(report));
@@ -239,17 +181,6 @@ class Check final : public Command {
   }
 
  private:
-  [[nodiscard]] compiler::Sweep parse_sweep() const {
-    compiler::Sweep sweep{.hosts = parse_hosts(hosts_), .parameters = parse_parameters(settings_)};
-    const std::string usual_sizes = sweep.hosts.empty() ? fmt::format("1..{}", compiler::largest_default_size)
-                                                        : std::to_string(sweep.hosts.size());
-    sweep.sizes = parse_ranks(ranks_.empty() ? usual_sizes : ranks_, std::numeric_limits<int>::max());
-    for (const int size : sweep.sizes) parse_hosts(hosts_, size);
-    if (!root_.empty())
-      sweep.root = static_cast<int>(parse_integer("--root", root_, 0, sweep.sizes.back() - 1));
-    return sweep;
-  }
-
   /// Before any proof begins, so that wrong usage shows at once.
   std::vector<Report> load() {
     std::vector<Report> reports;
@@ -267,26 +198,8 @@ class Check final : public Command {
     return reports;
   }
 
-  void refuse_unknown_parameters(const compiler::Parameters& parameters) const {
-    for (const auto& setting : parameters) {
-      const auto takes_it = [&](const dsl::Definition& definition) {
-        return has_parameter(definition, setting.first);
-      };
-      if (!all_loaded_ || std::any_of(definitions_.begin(), definitions_.end(), takes_it)) continue;
-      std::vector<std::string> known;
-      for (const dsl::Definition& definition : definitions_) {
-        for (const dsl::ParameterInfo& parameter : definition.parameters) known.push_back(parameter.name);
-      }
-      throw UsageError(fmt::format("--set: there is no parameter `{}` ({}){}", setting.first,
-                                   known.empty() ? "there are none" : "only " + compiler::listed(known),
-                                   dsl::did_you_mean(setting.first, known)));
-    }
-  }
-
   std::vector<std::string> words_;
-  std::string ranks_;
-  std::vector<std::string> settings_;
-  std::string hosts_;
+  SweepOptions options_;
   std::string root_;
   bool json_ = false;
   std::deque<dsl::Definition> definitions_;

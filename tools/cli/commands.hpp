@@ -10,6 +10,7 @@ namespace tutti::cli {
 
 std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_run();
+std::unique_ptr<Command> make_compile();
 std::unique_ptr<Command> make_list();
 
 /// In the order that `tutti --help` shows them.
@@ -17,6 +18,7 @@ inline std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_check());
   commands.push_back(make_run());
+  commands.push_back(make_compile());
   commands.push_back(make_list());
   return commands;
 }
