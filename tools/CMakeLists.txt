@@ -9,10 +9,13 @@ list(FILTER sources EXCLUDE REGEX "/values\\.cpp$")
 add_executable(tutti_cli ${sources})
 set_target_properties(tutti_cli PROPERTIES OUTPUT_NAME tutti)
 target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_launch CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_bench CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These are slow to optimize and have no time to save.
-set_source_files_properties(cli/check.cpp cli/main.cpp cli/list.cpp cli/values.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(cli/compile.cpp cli/sweep.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${sources} cli/values.cpp bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(tutti_reference STATIC bench/reference.cpp bench/workload.cpp)
 target_link_libraries(tutti_reference PUBLIC tutti_plan Boost::headers)
+
+add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/report.cpp bench/team.cpp bench/trial.cpp)
+target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_compiler tutti_catalog
+  nlohmann_json::nlohmann_json)

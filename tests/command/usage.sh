@@ -2,18 +2,8 @@
 # Usage: usage.sh TUTTI. Checks help, advice and exit statuses, and `tutti list`.
 set -uo pipefail
 tutti=$1
-failures=0
-
-# expect STATUS TEXT ARGUMENT...
-expect() {
-  local status=$1 text=$2 output
-  shift 2
-  output=$("$tutti" "$@" 2>&1)
-  if [[ $? != "$status" || $output != *"$text"* ]]; then
-    printf 'tutti %s: expected status %s and "%s" in:\n%s\n' "$*" "$status" "$text" "$output"
-    failures=$((failures + 1))
-  fi
-}
+# shellcheck source=tests/command/expect.sh
+source "$(dirname "$0")/expect.sh"
 
 expect 2 'Subcommands:'
 expect 0 'tutti 0.' --version

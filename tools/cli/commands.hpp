@@ -9,6 +9,8 @@
 namespace tutti::cli {
 
 std::unique_ptr<Command> make_check();
+std::unique_ptr<Command> make_show();
+std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_compile();
 std::unique_ptr<Command> make_list();
@@ -17,6 +19,8 @@ std::unique_ptr<Command> make_list();
 inline std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(make_check());
+  commands.push_back(make_show());
+  commands.push_back(make_bench());
   commands.push_back(make_run());
   commands.push_back(make_compile());
   commands.push_back(make_list());
