@@ -1,23 +1,169 @@
-// Right results from every kind of schedule, on the transports that need no device.
+// Right results from the language's cases and the library, on the transports that need no device.
 #include <doctest/doctest.h>
 
+#include "schedules/catalog.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
 
-using namespace tutti;
-using namespace tutti::testing;
+namespace tutti::testing {
+namespace {
 
-TEST_CASE("first") {
-  for (const char* transport : {"shm", "tcp"}) for (int size : {1, 2, 3, 7}) {
-    expect_success({size, {{"TUTTI_TRANSPORT", transport}, {"TUTTI_TIMEOUT", "5"}}}, [](runtime::Group& group) {
-      for (const char* folder : {"good", "progress"}) for (const auto& name : case_names(folder)) {
-        if (!applies(schedule(name), group)) continue;
-        for (std::uint64_t count : {0, 5, 300001}) for (bool in_place : {false, true}) {
-          TestCall call(group, schedule(name), {.count = count, .in_place = in_place, .engine = group.size() == 3 ? runtime::Engine::jit : runtime::Engine::interpreter});
-          call.run();
-          call.run();
+using runtime::Engine;
+using runtime::Group;
+
+constexpr std::array engines{Engine::interpreter, Engine::jit};
+
+std::vector<std::string> all_cases() {
+  std::vector<std::string> names = case_names("good");
+  for (std::string& name : case_names("progress")) names.push_back(std::move(name));
+  return names;
+}
+
+/// The count that makes the longer buffer about `bytes` long, and that no number of pieces up to 8 divides.
+std::uint64_t odd_count(const dsl::Definition& definition, int size, std::uint64_t bytes) {
+  const dsl::KindTraits& kind = dsl::traits(definition.kind);
+  const auto rows =
+      std::max({dsl::row_count(kind.input, size), dsl::row_count(kind.output, size), std::int64_t{1}});
+  return bytes / sizeof(std::int32_t) / rows / 840 * 840 + 841;
+}
+
+void run_twice(Group& group, const dsl::Definition& definition, CallSpec spec) {
+  spec.root = dsl::traits(definition.kind).rooted ? spec.root % group.size() : 0;
+  spec.engines_differ = true;
+  if (!applies(definition, group, spec)) return;
+  TestCall call(group, definition, spec);
+  call.run();
+  call.run();
+}
+
+TEST_CASE("the cases give right results with every engine, in place and not" * doctest::test_suite("slow")) {
+  for (const int size : {1, 2, 3, 4, 7, 8}) {
+    expect_success({size}, [&](Group& group) {
+      for (const std::string& name : all_cases()) {
+        const dsl::Definition& definition = schedule(name);
+        for (const Engine engine : engines) {
+          for (const bool in_place : {false, true}) {
+            for (const std::uint64_t count :
+                 {std::uint64_t{0}, std::uint64_t{3}, odd_count(definition, size, 600 << 10)}) {
+              run_twice(group, definition,
+                        {.count = count, .root = 1, .in_place = in_place, .engine = engine});
+            }
+          }
         }
       }
     });
   }
 }
+
+TEST_CASE("the cases give right results with 16 MiB" * doctest::test_suite("slow")) {
+  for (const int size : {1, 2, 3, 4, 7, 8}) {
+    expect_success({size}, [&](Group& group) {
+      for (const std::string& name : all_cases()) {
+        const dsl::Definition& definition = schedule(name);
+        if (!applies(definition, group)) continue;
+        // Between them, the ranks and the two calls take every engine in place and not.
+        for (const int turn : {group.rank(), group.rank() + 1}) {
+          const Engine engine = engines[(turn / 2 + turn) % engines.size()];
+          TestCall(group, definition,
+                   {.count = odd_count(definition, size, 16 << 20),
+                    .in_place = turn % 2 == 0,
+                    .engine = engine,
+                    .engines_differ = true})
+              .run();
+        }
+      }
+    });
+  }
+}
+
+TEST_CASE("the cases give right results over TCP, and across hosts, with ranks on different engines") {
+  for (const int size : {2, 3, 5}) {
+    const auto on_three_hosts = [](int rank, runtime::Settings& settings, auto&) {
+      settings.set("TUTTI_HOST", std::to_string((rank + 1) / 2));
+    };
+    expect_success(
+        {size, {{"TUTTI_TRANSPORT", size == 5 ? "shm,tcp" : "tcp"}}, on_three_hosts}, [&](Group& group) {
+          const Engine engine = group.rank() == 1 ? Engine::jit : Engine::interpreter;
+          for (const std::string& name : all_cases()) {
+            const dsl::Definition& definition = schedule(name);
+            run_twice(group, definition, {.count = 3, .engine = engine});
+            for (const std::uint64_t count :
+                 {std::uint64_t{0}, odd_count(definition, size, 0), odd_count(definition, size, 900 << 10)}) {
+              for (const int turn : {0, 1})
+                run_twice(group, definition,
+                          {.count = count, .root = turn, .in_place = (group.rank() + turn) % 2 == 0});
+            }
+          }
+        });
+  }
+}
+
+TEST_CASE("every schedule of the library gives right results") {
+  for (const int size : {2, 5, 8}) {
+    expect_success(
+        {size, {{"TUTTI_CHUNK_BYTES", "256"}, {"TUTTI_SINGLE_COPY_BYTES", "2K"}}}, [&](Group& group) {
+          for (const std::string& name : catalog::builtin_names()) {
+            const Engine engine = size == 8 && group.rank() == 2 ? Engine::jit : Engine::interpreter;
+            run_twice(group, schedule(name), {.count = 5, .root = 3, .engine = engine});
+            for (const int turn : {0, 1})
+              run_twice(group, schedule(name),
+                        {.count = 1003, .root = turn * (size - 1), .in_place = turn == 1});
+          }
+        });
+  }
+}
+
+TEST_CASE("one credit and tiny chunks keep the progress rule") {
+  for (const char* transport : {"shm", "tcp"}) {
+    const Job job{3, {{"TUTTI_TRANSPORT", transport}, {"TUTTI_CREDITS", "1"}, {"TUTTI_CHUNK_BYTES", "64"}}};
+    expect_success(job, [&](Group& group) {
+      for (const std::string& name : all_cases()) {
+        for (const bool in_place : {false, true})
+          run_twice(group, schedule(name), {.count = 301, .in_place = in_place});
+      }
+      for (const std::string& name : case_names("progress")) {
+        for (const Engine engine : engines) run_twice(group, schedule(name), {.count = 3, .engine = engine});
+      }
+    });
+  }
+}
+
+TEST_CASE("messages longer than any socket buffer keep the progress rule") {
+  expect_success({3, {{"TUTTI_TRANSPORT", "tcp"}}}, [&](Group& group) {
+    for (const std::string& name : case_names("progress"))
+      TestCall(group, schedule(name), {.count = 4 << 20}).run();
+  });
+}
+
+TEST_CASE("counters that start just below their wrap change nothing") {
+  const auto near_wrap = [](int, auto&, runtime::Endpoint::Options& options) {
+    options.first_sequence = 0xffffffff - 40;
+  };
+  expect_success({2, {{"TUTTI_CHUNK_BYTES", "64"}}, near_wrap}, [](Group& group) {
+    TestCall short_call(group, schedule("allreduce/recursive_doubling"),
+                        {.engine = engines[group.rank()], .engines_differ = true});
+    TestCall long_call(group, schedule("bcast/binomial"), {.count = 100});
+    for (int call = 0; call < 300; ++call) (call % 5 == 0 ? long_call : short_call).run();
+  });
+}
+
+TEST_CASE("a bcast of size + 1 elements arrives from every root") {
+  for (const int size : {3, 5, 6, 7}) {
+    expect_success({size}, [&](Group& group) {
+      for (const char* name : {"bcast/scatter_allgather", "bcast/chain", "bcast/binomial"}) {
+        for (int root = 0; root < size; ++root)
+          run_twice(group, schedule(name), {.count = size + 1U, .type = Type::u8, .root = root});
+      }
+    });
+  }
+}
+
+TEST_CASE("a bcast of more than 2 GiB arrives whole" * doctest::test_suite("slow")) {
+  expect_success({2}, [](Group& group) {
+    TestCall(group, schedule("bcast/binomial"), {.count = (std::uint64_t{1} << 28) + 3, .type = Type::u64})
+        .run();
+  });
+}
+
+}  // namespace
+}  // namespace tutti::testing

@@ -1,0 +1,3 @@
+tutti_test_program(differential tutti_test_ranks)
+add_test(NAME differential COMMAND test_differential)
+set_tests_properties(differential PROPERTIES TIMEOUT 600)
