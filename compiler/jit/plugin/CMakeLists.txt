@@ -1,7 +1,7 @@
 set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/primitives.bc)
 file(GLOB headers ${PROJECT_SOURCE_DIR}/runtime/include/tutti/*.hpp)
 add_custom_command(OUTPUT ${bitcode}
-  COMMAND ${TUTTI_CLANG} -std=c++20 -O2 -fPIC -fno-exceptions -fno-unroll-loops -fno-vectorize -fno-slp-vectorize
+  COMMAND ${TUTTI_CLANG} -std=c++20 -O2 -fPIC -fno-exceptions -mllvm -unroll-runtime=false -fno-vectorize -fno-slp-vectorize
           -fno-discard-value-names -fno-stack-protector -Wall -Wextra -I${PROJECT_SOURCE_DIR}/runtime/include
           -emit-llvm -c ${CMAKE_CURRENT_SOURCE_DIR}/primitives.cpp -o ${bitcode}
   DEPENDS primitives.cpp ${headers}
