@@ -4,6 +4,7 @@ project(Tutti VERSION 0.1.0 DESCRIPTION "A compiler for collective communication
 include(tools/cmake/BuildSettings.cmake)
 include(tools/cmake/Dependencies.cmake)
 include(tools/cmake/Embed.cmake)
+include(tools/cmake/TuttiSchedules.cmake)
 
 add_subdirectory(dsl)
 add_subdirectory(runtime)

@@ -181,8 +181,6 @@ std::string header_text(const std::vector<Compilation>& compilations, const std:
 #include <tutti/tutti.hpp>
 
 extern "C" {{
-#else
-#include <tutti/tutti.h>
 #endif
 
 // In C, pass the address of one of these to tutti_schedule_compiled.

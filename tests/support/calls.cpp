@@ -1,11 +1,14 @@
 #include "tests/support/calls.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <filesystem>
 #include <set>
 
+#include "compiler/emit/unit.hpp"
 #include "compiler/jit/jit.hpp"
+#include "schedules/aot.hpp"
 #include "schedules/catalog.hpp"
 
 namespace tutti::testing {
@@ -40,6 +43,14 @@ std::vector<std::string> case_names(const std::string& folder) {
   return {names.begin(), names.end()};
 }
 
+const tutti_compiled& compiled(const dsl::Definition& definition) {
+  void* module = dlopen(TUTTI_BINARY_DIR "/test-bin/libtutti_test_compiled.so", RTLD_NOW);
+  const std::string symbol = "tutti_compiled_" + compiler::handle_name(definition, "");
+  const void* handle = module == nullptr ? nullptr : dlsym(module, symbol.c_str());
+  if (handle == nullptr) throw std::runtime_error(dlerror());
+  return *static_cast<const tutti_compiled*>(handle);
+}
+
 bool applies(const dsl::Definition& definition, const runtime::Group& group, const CallSpec& spec) {
   return std::holds_alternative<compiler::Schedule>(
       compiler::Expander(definition, case_of(group, spec)).expand(0));
@@ -53,11 +64,13 @@ TestCall::TestCall(runtime::Group& group, const dsl::Definition& definition, con
   program_ =
       compiler::make_program(compiler::make_plan(definition, where, group.rank(), {workload_.overlap()}),
                              definition, where, spec.count, spec.type, spec.op);
-  const bool compiled = spec.engine != runtime::Engine::interpreter;
-  if (compiled || spec.engines_differ) group.connect(*program_);
-  if (!compiled) return;
-  program_->install(compiler::jit_compile(*program_, group.endpoint()->settings()).advance,
-                    runtime::Engine::jit);
+  if (spec.engine != runtime::Engine::interpreter || spec.engines_differ) group.connect(*program_);
+  if (spec.engine == runtime::Engine::jit) {
+    program_->install(compiler::jit_compile(*program_, group.endpoint()->settings()).advance, spec.engine);
+  } else if (spec.engine == runtime::Engine::aot &&
+             !schedules::install_compiled(compiled(definition), *program_)) {
+    throw std::runtime_error("no code was compiled ahead of time for " + program_->signature()->text);
+  }
 }
 
 void TestCall::run() {

@@ -8,6 +8,8 @@
 #include "runtime/group/group.hpp"
 #include "tools/bench/workload.hpp"
 
+struct tutti_compiled;
+
 namespace tutti::testing {
 
 /// A built-in's name, or the name of a file in tests/cases/good or tests/cases/progress without its ending.
@@ -15,6 +17,9 @@ const dsl::Definition& schedule(const std::string& name);
 
 /// The names of the files in a folder of tests/cases that define a schedule.
 std::vector<std::string> case_names(const std::string& folder);
+
+/// The code for one of those cases, from the target tutti_test_compiled. Built-ins have none.
+const tutti_compiled& compiled(const dsl::Definition& definition);
 
 struct CallSpec {
   std::uint64_t count = 1;
