@@ -2,9 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/resource.h>
-
-#include <fstream>
 
 #include "runtime/base/stable_memory.hpp"
 #include "runtime/transport/verbs/device_list.hpp"
@@ -13,21 +10,6 @@ namespace tutti::runtime {
 namespace {
 
 constexpr std::size_t most_brief_bytes = std::size_t{256} << 20;
-
-rlim_t lock_limit() {
-  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_MEMLOCK, &limit);
-  return limit.rlim_cur;
-}
-
-std::size_t pinned_kibibytes() {
-  std::ifstream status{"/proc/self/status"};
-  std::size_t kibibytes = 0;
-  for (std::string word; status >> word;) {
-    if (word == "VmPin:") status >> kibibytes;
-  }
-  return kibibytes;
-}
 
 void stop_blocking(int descriptor) { fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK); }
 
@@ -43,7 +25,7 @@ Device::Device(Settings settings, std::shared_ptr<Verbs> verbs, PortSurvey port)
     : settings_(std::move(settings)),
       verbs_(std::move(verbs)),
       port_(std::move(port)),
-      brief_budget_(std::min<rlim_t>(lock_limit() / 2, most_brief_bytes)) {
+      brief_budget_(std::min(verbs_->lock_limit().value_or(SIZE_MAX) / 2, most_brief_bytes)) {
   const DeviceList list(*verbs_);
   errno = ENODEV;
   for (ibv_device* device : list.devices()) {
@@ -60,14 +42,13 @@ Device::Device(Settings settings, std::shared_ptr<Verbs> verbs, PortSurvey port)
 
 Error Device::failure(std::string_view what, int error, std::size_t bytes) const {
   Error plain = system_failure(fmt::format("{} on {}", what, port_.device), error);
-  const rlim_t limit = lock_limit();
-  if ((error != ENOMEM && error != EPERM) || limit == RLIM_INFINITY) return plain;
+  const std::optional<std::size_t> limit = verbs_->lock_limit();
+  if ((error != ENOMEM && error != EPERM) || !limit) return plain;
   return {Cause::resource,
           fmt::format("{}. The limit on locked memory is {} KiB, and this process needs at least {} KiB. "
-                      "Raise it with `ulimit -l "
-                      "unlimited` (memlock in /etc/security/limits.conf, LimitMEMLOCK under systemd), or set "
-                      "TUTTI_TRANSPORT=shm,tcp",
-                      plain.what(), limit >> 10, pinned_kibibytes() + (bytes + 1023) / 1024)};
+                      "Raise it with `ulimit -l unlimited` (memlock in /etc/security/limits.conf, "
+                      "LimitMEMLOCK under systemd), or set TUTTI_TRANSPORT=shm,tcp",
+                      plain.what(), *limit >> 10, (verbs_->pinned_bytes() + bytes + 1023) >> 10)};
 }
 
 RegionHandle Device::register_memory(const std::byte* data, std::size_t bytes, Access access) {
@@ -85,9 +66,8 @@ PinnedBuffer Device::pin(std::size_t bytes, Access access) {
 }
 
 std::shared_ptr<ibv_mr> Device::find_stable(std::span<const std::byte> memory, Access access) {
-  const auto make = [this](std::byte* data, std::size_t bytes, bool writable) -> std::shared_ptr<void> {
-    RegionHandle region =
-        register_memory(data, bytes, writable ? Access::written_by_peer : Access::read_here);
+  const auto make = [this, access](std::byte* data, std::size_t bytes) -> std::shared_ptr<void> {
+    RegionHandle region = register_memory(data, bytes, access);
     if (region) {
       const auto held = std::make_shared<HeldRegion>(HeldRegion{shared_from_this(), std::move(region)});
       return {held, held->region.get()};
@@ -103,15 +83,15 @@ std::shared_ptr<ibv_mr> Device::find_stable(std::span<const std::byte> memory, A
 std::shared_ptr<ibv_mr> Device::register_briefly(std::span<const std::byte> memory, Access access) {
   const std::size_t bytes = memory.size();
   RegionHandle region;
-  if (brief_bytes_.fetch_add(bytes) + bytes <= brief_budget_)
+  if (verbs_->brief_bytes.fetch_add(bytes) + bytes <= brief_budget_)
     region = register_memory(memory.data(), bytes, access);
   if (!region) {
-    brief_bytes_ -= bytes;
+    verbs_->brief_bytes -= bytes;
     return nullptr;
   }
   return {region.release(), [this, bytes](ibv_mr* done) {
             verbs_->dereg_mr(done);
-            brief_bytes_ -= bytes;
+            verbs_->brief_bytes -= bytes;
           }};
 }
 
@@ -133,8 +113,7 @@ void Device::reserve_staging(std::size_t chunks) {
 PinnedBuffer Device::take_staging(Access access) {
   const std::lock_guard lock(mutex_);
   std::vector<PinnedBuffer>& pool = free_staging_[static_cast<std::size_t>(access)];
-  // Only when several groups stream at once. None may wait for another's chunks, as it may be held up for
-  // good.
+  // Only when several groups stream at once. None may wait for another, which may be held up for good.
   if (pool.empty()) return pin(settings_.chunk_bytes, access);
   PinnedBuffer chunk = std::move(pool.back());
   pool.pop_back();

@@ -66,7 +66,6 @@ class Device : public std::enable_shared_from_this<Device> {
   DomainHandle domain_;
   ChannelHandle channel_;
   std::size_t brief_budget_;
-  std::atomic<std::size_t> brief_bytes_{0};
   std::atomic<bool> warned_{false};
   std::mutex mutex_;
   std::array<std::vector<PinnedBuffer>, 2> free_staging_;

@@ -226,6 +226,8 @@ void SlotLink::poll() {
 
 void SlotLink::note_fault(const char* what, int error) {
   unsettled = true;
+  // A request that followed a lost one would tell the peer that the lost data had arrived.
+  verbs.post_send = [](void*, WorkRequest*, WorkRequest**) { return EIO; };
   if (fault_ != nullptr) return;
   fault_ = what;
   fault_error_ = std::abs(error);

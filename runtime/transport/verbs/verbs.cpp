@@ -1,5 +1,9 @@
 #include "runtime/transport/verbs/verbs.hpp"
 
+#include <sys/resource.h>
+
+#include <fstream>
+
 namespace tutti::runtime {
 namespace {
 
@@ -60,10 +64,27 @@ class SystemVerbs final : public Verbs {
     return ibv_modify_qp(pair, attributes, mask);
   }
   int destroy_qp(ibv_qp* pair) override { return ibv_destroy_qp(pair); }
+
+  std::optional<std::size_t> lock_limit() override {
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional<std::size_t>{limit.rlim_cur};
+  }
+  std::size_t pinned_bytes() override {
+    std::ifstream status{"/proc/self/status"};
+    std::size_t kibibytes = 0;
+    for (std::string word; status >> word;) {
+      if (word == "VmPin:") status >> kibibytes;
+    }
+    return kibibytes << 10;
+  }
 };
 
 }  // namespace
 
-std::shared_ptr<Verbs> system_verbs() { return std::make_shared<SystemVerbs>(); }
+std::shared_ptr<Verbs> system_verbs() {
+  static const auto verbs = std::make_shared<SystemVerbs>();
+  return verbs;
+}
 
 }  // namespace tutti::runtime

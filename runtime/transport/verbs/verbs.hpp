@@ -5,11 +5,13 @@
 
 #include <infiniband/verbs.h>
 
+#include <atomic>
 #include <memory>
+#include <optional>
 
 namespace tutti::runtime {
 
-/// Each member is the `ibv_` function of its name, with the same results and use of `errno`.
+/// What one process sees. A member with the name of an `ibv_` function has its results and use of `errno`.
 class Verbs {
  public:
   virtual ~Verbs() = default;
@@ -41,6 +43,13 @@ class Verbs {
   virtual ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* attributes) = 0;
   virtual int modify_qp(ibv_qp* pair, ibv_qp_attr* attributes, int mask) = 0;
   virtual int destroy_qp(ibv_qp* pair) = 0;
+
+  /// The bytes that the process may pin, if there is a limit, and those that it has pinned.
+  virtual std::optional<std::size_t> lock_limit() = 0;
+  virtual std::size_t pinned_bytes() = 0;
+
+  /// Registered for single messages. The limit is the process's, so all its devices share this count.
+  std::atomic<std::size_t> brief_bytes{0};
 };
 
 /// libibverbs itself.
