@@ -101,6 +101,17 @@ void check_numbering(const std::vector<Introduction>& all) {
   }
 }
 
+void check_distinct(const std::vector<Introduction>& all) {
+  std::map<std::uint64_t, int> ranks;
+  for (const Introduction& entry : all) {
+    const auto [first, is_new] = ranks.emplace(entry.contact.id, entry.rank);
+    if (is_new) continue;
+    throw Error(Cause::argument,
+                fmt::format("ranks {} and {} share a context; each thread that is a rank needs its own",
+                            first->second, entry.rank));
+  }
+}
+
 CpuSet own_cpus() {
   cpu_set_t allowed;
   CpuSet cpus;
@@ -165,6 +176,7 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
   check_numbering(all);
   throw_if_any_failed(bootstrap, all, failure);
   throw_if_any_differs(bootstrap, all, setup.agreement);
+  check_distinct(all);
 
   std::vector<Contact> contacts(all.size());
   std::transform(all.begin(), all.end(), contacts.begin(),

@@ -4,6 +4,7 @@ find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
+find_package(tomlplusplus 3 REQUIRED)
 find_library(TUTTI_NETTLE_LIBRARY nettle REQUIRED)
 
 # tutti_optional_part(NAME FOUND NEEDS): declares the option TUTTI_NAME. It is AUTO, ON or OFF in the cache, and

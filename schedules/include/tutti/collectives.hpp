@@ -85,6 +85,27 @@ void combine(void* out, const void* left, const void* right, std::size_t count, 
 /// Throws `Error` unless the buffers, of these many elements, are as long as the call needs on this rank.
 TUTTI_API void check_lengths(const Call& call, std::size_t input, std::size_t output, int rank, int size);
 
+inline bool holds(std::size_t elements, const Rows* rows, std::size_t even_elements) {
+  if (rows == nullptr) return elements == even_elements;
+  std::size_t start = 0;
+  for (std::size_t r = 0; r < rows->counts.size(); start += rows->counts[r++]) {
+    if (r < rows->offsets.size()) start = static_cast<std::size_t>(rows->offsets[r]);
+    if (start > elements || rows->counts[r] > elements - start) return false;
+  }
+  return true;
+}
+
+/// Spares the usual call the time that `check_lengths` takes.
+inline bool lengths_fit(const Call& call, std::size_t input, std::size_t output, int rank, int size) {
+  const Kind kind = call.kind;
+  const std::size_t all_rows = call.count * static_cast<std::size_t>(size);
+  const bool gathers = kind == Kind::gather || kind == Kind::allgather || kind == Kind::alltoall;
+  const bool no_input = kind == Kind::scatter && rank != call.root;
+  const bool no_output = (kind == Kind::reduce || kind == Kind::gather) && rank != call.root;
+  return (no_input || holds(input, call.input_rows, kind >= Kind::scatter ? all_rows : call.count)) &&
+         (no_output || holds(output, call.output_rows, gathers ? all_rows : call.count));
+}
+
 }  // namespace detail
 
 /// Make an operator of an associative function `T(T left, T right)`. One that has state is held by reference.
@@ -256,8 +277,7 @@ class Collectives {
 
   template <class In, class Out>
   auto checked(const Call& call, const In& input, const Out& output) {
-    const bool one_row_each = call.kind <= Kind::exscan;
-    if (!one_row_each || std::size(input) != std::size(output))
+    if (!detail::lengths_fit(call, std::size(input), std::size(output), self().rank(), self().size()))
       detail::check_lengths(call, std::size(input), std::size(output), self().rank(), self().size());
     return self().submit(call);
   }
