@@ -72,7 +72,9 @@ bool install_compiled(const tutti_compiled& compiled, runtime::Program& program)
     const std::vector<std::uint32_t> labels = labels_in(shape, program.plan());
     if (labels.empty()) continue;
     program.relabel(labels);
-    program.install(shape.code[static_cast<std::size_t>(regime_of(program))], runtime::Engine::aot);
+    program.when_attached([&shape](runtime::Program& attached) {
+      attached.install(shape.code[static_cast<std::size_t>(regime_of(attached))], runtime::Engine::aot);
+    });
     return true;
   }
   return false;

@@ -15,8 +15,8 @@ compiler::Parameters parameters_of(const tutti_compiled& compiled);
 
 bool lists_size(const tutti_compiled& compiled, int size);
 
-/// Gives a program of this schedule its code. False if no function has all that its plan performs, as may
-/// happen in a placement that was not compiled.
+/// Gives a program of this schedule its code, from its first call on. False if no function has all that its
+/// plan performs, as may happen in a placement that was not compiled.
 bool install_compiled(const tutti_compiled& compiled, runtime::Program& program);
 
 }  // namespace tutti::schedules

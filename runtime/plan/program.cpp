@@ -133,7 +133,13 @@ void Program::attach(std::span<const LinkBinding> links) {
       operations_[operation.previous].more = true;
     }
   }
+  if (on_attach_) on_attach_(*this);
   attached_.store(true, std::memory_order_release);
+}
+
+void Program::when_attached(std::function<void(Program&)> hook) {
+  if (attached()) return hook(*this);
+  on_attach_ = std::move(hook);
 }
 
 void Program::relabel(std::span<const std::uint32_t> labels) {

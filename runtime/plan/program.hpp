@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -62,6 +63,9 @@ class Program {
   void attach(std::span<const LinkBinding> links);
   [[nodiscard]] bool attached() const { return attached_.load(std::memory_order_acquire); }
 
+  /// Runs `hook` once the links are known, before any call: now, if they are.
+  void when_attached(std::function<void(Program&)> hook);
+
   /// For code that was made for another shape than the plan's: the label there of each label here.
   void relabel(std::span<const std::uint32_t> labels);
 
@@ -109,6 +113,7 @@ class Program {
   std::vector<Streaming> streaming_;
   std::uint64_t scratch_bytes_ = 0;
   std::size_t widest_step_ = 0;
+  std::function<void(Program&)> on_attach_;
 };
 
 /// Links cut long messages at multiples of this, so only other element sizes can be cut in two.

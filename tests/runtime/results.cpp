@@ -11,7 +11,7 @@ namespace {
 using runtime::Engine;
 using runtime::Group;
 
-constexpr std::array engines{Engine::interpreter, Engine::jit};
+constexpr std::array engines{Engine::interpreter, Engine::jit, Engine::aot};
 
 std::vector<std::string> all_cases() {
   std::vector<std::string> names = case_names("good");
@@ -63,7 +63,7 @@ TEST_CASE("the cases give right results with 16 MiB" * doctest::test_suite("slow
         if (!applies(definition, group)) continue;
         // Between them, the ranks and the two calls take every engine in place and not.
         for (const int turn : {group.rank(), group.rank() + 1}) {
-          const Engine engine = engines[(turn / 2 + turn) % engines.size()];
+          const Engine engine = engines[turn % engines.size()];
           TestCall(group, definition,
                    {.count = odd_count(definition, size, 16 << 20),
                     .in_place = turn % 2 == 0,
@@ -83,7 +83,7 @@ TEST_CASE("the cases give right results over TCP, and across hosts, with ranks o
     };
     expect_success(
         {size, {{"TUTTI_TRANSPORT", size == 5 ? "shm,tcp" : "tcp"}}, on_three_hosts}, [&](Group& group) {
-          const Engine engine = group.rank() == 1 ? Engine::jit : Engine::interpreter;
+          const Engine engine = engines[(group.rank() + size) % engines.size()];
           for (const std::string& name : all_cases()) {
             const dsl::Definition& definition = schedule(name);
             run_twice(group, definition, {.count = 3, .engine = engine});
