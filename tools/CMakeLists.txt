@@ -20,3 +20,5 @@ target_link_libraries(tutti_reference PUBLIC tutti_plan Boost::headers)
 add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/report.cpp bench/team.cpp bench/trial.cpp)
 target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_compiler tutti_catalog
   nlohmann_json::nlohmann_json)
+
+add_subdirectory(mpi)

@@ -43,3 +43,11 @@ if(TUTTI_LLVM_CONFIG)
   find_library(TUTTI_LLVM_LIBRARY NAMES LLVM-19 LLVM PATHS ${llvm_prefix}/lib ${llvm_prefix}/lib64 NO_DEFAULT_PATH)
 endif()
 tutti_optional_part(JIT "TUTTI_LLVM_INCLUDE_DIR;AND;TUTTI_LLVM_LIBRARY;AND;TUTTI_CLANG" "LLVM 19 and clang 19")
+
+# Both can be installed at once, which FindMPI does not allow for.
+if(PkgConfig_FOUND)
+  pkg_check_modules(openmpi QUIET ompi-c)
+  pkg_check_modules(mpich QUIET mpich)
+endif()
+tutti_optional_part(OPENMPI openmpi_FOUND "Open MPI")
+tutti_optional_part(MPICH mpich_FOUND MPICH)

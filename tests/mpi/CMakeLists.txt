@@ -1,0 +1,40 @@
+# The programs are plain MPI, and meet Tutti only through LD_PRELOAD.
+set(programs ${PROJECT_BINARY_DIR}/test-bin)
+
+# mpi_test(MPI CASE): one function of interposer.sh.
+function(mpi_test mpi case)
+  add_test(NAME mpi_${mpi}_${case}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/interposer.sh ${case} ${mpi} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${programs})
+  set_tests_properties(mpi_${mpi}_${case} PROPERTIES TIMEOUT 300 LABELS mpi RESOURCE_LOCK mpi SKIP_RETURN_CODE 77)
+endfunction()
+
+function(mpi_c_program mpi library name)
+  add_executable(${name}_${mpi} ${ARGN})
+  set_target_properties(${name}_${mpi} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${programs})
+  target_include_directories(${name}_${mpi} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name}_${mpi} SYSTEM PRIVATE ${${mpi}_INCLUDE_DIRS})
+  target_link_directories(${name}_${mpi} PRIVATE ${${mpi}_LIBRARY_DIRS})
+  target_link_libraries(${name}_${mpi} PRIVATE ${library} Threads::Threads)
+  add_dependencies(${name}_${mpi} tutti_${mpi})
+endfunction()
+
+# The Fortran programs are built by the test, so that the project's own build needs no Fortran compiler.
+function(mpi_suite mpi library)
+  mpi_c_program(${mpi} ${library} conformance main.c movement.c reductions.c traps.c communicators.c)
+  target_compile_options(conformance_${mpi} PRIVATE -O0)
+  mpi_c_program(${mpi} ${library} latency ${PROJECT_SOURCE_DIR}/tools/bench/mpi/mpi_latency.c)
+  foreach(case conformance fortran passing_through errors settings communicators preload latency scalapack ${ARGN})
+    mpi_test(${mpi} ${case})
+  endforeach()
+endfunction()
+
+# Debian builds hpcc and mpi4py for Open MPI only.
+if(TUTTI_OPENMPI)
+  mpi_suite(openmpi mpi spawn hpcc mpi4py)
+  # The benchmark's yardstick, compiled here so that warnings and the linter reach it.
+  add_library(two_rank_floor OBJECT ${PROJECT_SOURCE_DIR}/tools/bench/mpi/two_rank_floor.c)
+  target_include_directories(two_rank_floor SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})
+endif()
+if(TUTTI_MPICH)
+  mpi_suite(mpich mpich)
+endif()

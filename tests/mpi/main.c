@@ -1,0 +1,68 @@
+// conformance CASE...: runs those cases on MPI_COMM_WORLD, and compares every result with a scalar reference.
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/mpi/conformance.h"
+
+static const struct {
+  const char* name;
+  void (*run)(Group world);
+} cases[] = {
+    {"movement", check_movement},
+    {"reductions", check_reductions},
+    {"progress", check_progress},
+    {"communicator-kinds", check_communicator_kinds},
+    {"reused-handles", check_reused_handles},
+    {"threads", check_threads},
+    {"absolute-addresses", check_absolute_addresses},
+    {"large-count-forms", check_large_count_forms},
+    {"passing-through", check_passing_through},
+    {"errors", check_errors},
+    {"failed-set-up", check_failed_set_up},
+    {"churn", check_churn},
+    {"many-alive", check_many_alive},
+    {"spawned", check_spawned},
+};
+
+Group group_of(MPI_Comm comm) {
+  Group group = {.comm = comm};
+  MPI_Comm_rank(comm, &group.rank);
+  MPI_Comm_size(comm, &group.size);
+  return group;
+}
+
+void fail(const char* file, int line, const char* format, ...) {
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "%s:%d: rank %d: %s\n", file, line, group_of(MPI_COMM_WORLD).rank, text);
+  MPI_Abort(MPI_COMM_WORLD, 1);
+  abort();
+}
+
+void* allocate(size_t count, size_t bytes) {
+  void* memory = calloc(count + 1, bytes);
+  EXPECT(memory != NULL, "out of memory");
+  return memory;
+}
+
+static void run_case(const char* name, Group world) {
+  size_t index = 0;
+  while (strcmp(cases[index].name, name) != 0)
+    EXPECT(++index < sizeof cases / sizeof *cases, "there is no case %s", name);
+  cases[index].run(world);
+}
+
+int main(int argc, char** argv) {
+  int level = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+  const Group world = group_of(MPI_COMM_WORLD);
+  EXPECT(level == MPI_THREAD_MULTIPLE, "the MPI library lacks MPI_THREAD_MULTIPLE");
+  EXPECT(world.size <= MOST_RANKS, "too many ranks");
+  for (int index = 1; index < argc; ++index) run_case(argv[index], world);
+  return MPI_Finalize();
+}
