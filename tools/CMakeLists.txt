@@ -22,3 +22,5 @@ target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_comp
   nlohmann_json::nlohmann_json)
 
 add_subdirectory(mpi)
+set_source_files_properties(cli/info.cpp PROPERTIES COMPILE_OPTIONS -O0
+  COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")

@@ -11,3 +11,4 @@ function(tutti_fuzz_target name)
 endfunction()
 
 tutti_fuzz_target(language tutti_compiler)
+tutti_fuzz_target(wire tutti_runtime)

@@ -14,6 +14,7 @@ std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_compile();
 std::unique_ptr<Command> make_list();
+std::unique_ptr<Command> make_info();
 
 /// In the order that `tutti --help` shows them.
 inline std::vector<std::unique_ptr<Command>> all_commands() {
@@ -24,6 +25,7 @@ inline std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(make_run());
   commands.push_back(make_compile());
   commands.push_back(make_list());
+  commands.push_back(make_info());
   return commands;
 }
 

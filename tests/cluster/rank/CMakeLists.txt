@@ -1,0 +1,1 @@
+tutti_test_program(rank tutti_test_ranks)

@@ -1,0 +1,5 @@
+tutti_test_program(soak tutti_test_ranks tutti_launch)
+foreach(transport shm tcp)
+  add_test(NAME soak_${transport} COMMAND test_soak ${transport} 4000)
+  set_tests_properties(soak_${transport} PROPERTIES TIMEOUT 300)
+endforeach()

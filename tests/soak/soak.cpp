@@ -1,0 +1,161 @@
+// Usage: test_soak shm|tcp|verbs CALLS [SEED]
+// Mixed calls on 8 processes with random delays. Checks every element, and that nothing grows.
+#include <fmt/core.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include <random>
+
+#include "runtime/base/text.hpp"
+#include "runtime/bootstrap/launcher.hpp"
+#include "runtime/reduce/reduction.hpp"
+#include "schedules/catalog.hpp"
+#include "tests/support/calls.hpp"
+#include "tests/support/usage.hpp"
+#include "tools/launch/local_job.hpp"
+
+namespace tutti::testing {
+namespace {
+
+constexpr int ranks = 8;
+constexpr int variants_of_each_schedule = 3;
+/// Bounded tables, such as that of recent signatures, fill and empty by less than this.
+constexpr long slack_bytes = 512 << 10;
+
+struct Usage {
+  long heap_bytes = static_cast<long>(mallinfo2().uordblks);
+  long mapped_bytes = 0;
+  long descriptors = open_descriptors();
+
+  Usage() {
+    std::ifstream{"/proc/self/statm"} >> mapped_bytes;
+    mapped_bytes = mapped_bytes * getpagesize() - static_cast<long>(mallinfo2().arena);
+  }
+
+  [[nodiscard]] std::string text() const {
+    return fmt::format("heap {} KiB, other mappings {} KiB, {} descriptors", heap_bytes >> 10,
+                       mapped_bytes >> 10, descriptors);
+  }
+};
+
+class Soak {
+ public:
+  Soak(runtime::Group& group, std::uint64_t seed)
+      : group_(group), common_(seed), own_(seed + 1 + group.rank()) {
+    for (const std::string& name : catalog::builtin_names()) {
+      const dsl::Definition& definition = schedule(name);
+      if (!applies(definition, group)) continue;
+      for (int variant = 0; variant < variants_of_each_schedule; ++variant) {
+        renew(calls_.emplace_back(Entry{&definition, draw_spec(definition)}));
+        calls_.back().call->run();
+      }
+    }
+  }
+
+  void run(std::int64_t calls) {
+    while (calls > 0) {
+      const std::size_t first = common_() % calls_.size();
+      const auto batch = std::min<std::int64_t>(calls, common_() % 4 == 0 ? 1 + common_() % 6 : 1);
+      if (common_() % 100 == 0) renew(calls_[first]);
+      run_batch(first, static_cast<std::size_t>(batch));
+      calls -= batch;
+    }
+  }
+
+ private:
+  struct Entry {
+    const dsl::Definition* definition;
+    CallSpec spec;
+    std::unique_ptr<TestCall> call;
+  };
+
+  void renew(Entry& entry) { entry.call = std::make_unique<TestCall>(group_, *entry.definition, entry.spec); }
+
+  /// Most are short, so that a million fit in minutes; a few go through every protocol for long messages.
+  CallSpec draw_spec(const dsl::Definition& definition) {
+    constexpr Type types[] = {Type::u8, Type::i32, Type::i64, Type::f32, Type::f64};
+    constexpr Op operators[] = {Op::sum, Op::min, Op::max};
+    const Type type = types[common_() % std::size(types)];
+    const bool is_long = calls_.size() % 16 == 0;
+    return {
+        .count = is_long ? (20000 + common_() % 100000) / bytes_of(type) : common_() % (2U << common_() % 9),
+        .type = type,
+        .op = operators[common_() % std::size(operators)],
+        .root = dsl::traits(definition.kind).rooted ? static_cast<int>(common_() % ranks) : 0,
+        .in_place = common_() % 3 == 0};
+  }
+
+  /// Each rank decides for itself which calls block.
+  void run_batch(std::size_t first, std::size_t count) {
+    std::vector<TestCall*> started;
+    for (std::size_t i = first; i < first + count; ++i) {
+      TestCall& call = *calls_[i % calls_.size()].call;
+      dawdle();
+      if (own_() % 2 == 0) {
+        call.run();
+      } else {
+        call.start();
+        started.push_back(&call);
+      }
+    }
+    std::shuffle(started.begin(), started.end(), own_);
+    for (TestCall* call : started) {
+      dawdle();
+      group_.test(call->request());
+      call->finish();
+    }
+  }
+
+  void dawdle() {
+    if (own_() % 128 == 0) usleep(own_() % (own_() % 64 == 0 ? 20000 : 300));
+  }
+
+  runtime::Group& group_;
+  std::mt19937_64 common_;  ///< Draws the same on all ranks.
+  std::mt19937_64 own_;
+  std::vector<Entry> calls_;
+};
+
+int run_rank(int rank, const char* transport, std::int64_t calls, std::uint64_t seed) {
+  auto settings = runtime::Settings::from_environment();
+  settings.set("TUTTI_TRANSPORT", transport);
+  settings.set("TUTTI_TIMEOUT", "120");
+  settings.progress_thread = rank % 4 == 3;
+  const auto group = runtime::form_group(runtime::find_launcher(settings).bootstrap, [&] {
+    return runtime::Setup{std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{})};
+  });
+  Soak soak(*group, seed);
+  TestCall barrier(*group, schedule("barrier/dissemination"), {});
+  const auto usage_after = [&](std::int64_t more_calls) {
+    soak.run(more_calls);
+    barrier.run();
+    const Usage usage;
+    barrier.run();
+    return usage;
+  };
+  const Usage early = usage_after(calls / 10);
+  const Usage late = usage_after(calls - calls / 10);
+  const bool flat = late.descriptors == early.descriptors &&
+                    late.heap_bytes <= early.heap_bytes + slack_bytes &&
+                    late.mapped_bytes <= early.mapped_bytes + slack_bytes;
+  fmt::print("rank {}: {} calls over {}, no wrong element; after a tenth: {}; at the end: {}{}\n", rank,
+             calls, transport, early.text(), late.text(), flat ? "" : "; THIS HAS GROWN");
+  return flat ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace tutti::testing
+
+int main(int argc, char** argv) {
+  using namespace tutti;
+  const auto calls = runtime::parse_integer(argc > 2 ? argv[2] : "");
+  const auto seed = runtime::parse_integer(argc > 3 ? argv[3] : "1");
+  if (!calls || !seed) {
+    fmt::print(stderr, "Usage: test_soak shm|tcp|verbs CALLS [SEED]\n");
+    return 2;
+  }
+  // With an arena for each thread, mappings would grow whenever a thread first allocates.
+  mallopt(M_ARENA_MAX, 1);
+  return launch::run_local_job(testing::ranks,
+                               [&](int rank) { return testing::run_rank(rank, argv[1], *calls, *seed); });
+}
