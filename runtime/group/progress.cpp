@@ -42,6 +42,12 @@ Progress::Progress(const Doorbell& doorbell, std::function<void()> on_idle, bool
 
 Progress::~Progress() {
   if (!has_thread()) return;
+  if (getpid() != own_process_) {
+    // A forked child has no such thread to join, and a condition that it waits on could never be destroyed.
+    new (&thread_) std::thread;
+    new (&changed_) std::condition_variable;
+    return;
+  }
   stopping_ = true;
   notify();
   thread_.join();

@@ -2,6 +2,8 @@
 // flight.
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <condition_variable>
 #include <functional>
@@ -59,6 +61,7 @@ class Progress {
   std::atomic<bool> any_listed_{false};
   std::atomic<bool> stopping_{false};
   bool notified_ = false;
+  pid_t own_process_ = getpid();
   std::thread thread_;
 };
 

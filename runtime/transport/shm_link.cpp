@@ -3,6 +3,7 @@
 #include "runtime/transport/shm_link.hpp"
 
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -42,7 +43,9 @@ class ShmLink final : public Link {
   }
 
   ~ShmLink() override {
-    if (out_ != nullptr) __atomic_store_n(&out_->sender_gone, 1, __ATOMIC_SEQ_CST);
+    // A forked child shares the ring, but does not speak for its parent.
+    if (out_ != nullptr && getpid() == own_process_)
+      __atomic_store_n(&out_->sender_gone, 1, __ATOMIC_SEQ_CST);
   }
 
   bool connect(Handshake& handshake) override {
@@ -223,6 +226,7 @@ class ShmLink final : public Link {
 
   Endpoint& endpoint_;
   std::uint64_t peer_id_;
+  pid_t own_process_ = getpid();
   pid_t peer_process_ = 0;
   std::shared_ptr<const Doorbell> peer_bell_;
   Mapping memory_;

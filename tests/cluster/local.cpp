@@ -104,8 +104,8 @@ TEST_CASE("a forked child that frees its copy of a group disturbs nobody") {
       if (waitpid(child, &status, 0) != child || status != 0) fmt::print("the child's status is {}", status);
       run_calls(*group);
     };
-    for (const std::string& output : run_local(2, {{"TUTTI_TRANSPORT", transport}}, body))
-      CHECK(output == "");
+    const Variables variables{{"TUTTI_TRANSPORT", transport}, {"TUTTI_PROGRESS_THREAD", "1"}};
+    for (const std::string& output : run_local(2, variables, body)) CHECK(output == "");
   }
 }
 
@@ -127,7 +127,7 @@ TEST_CASE("a rank that exits after its last call disturbs nobody, and a stall is
           call.finish();
           std::exit(0);
         });
-    expect_words(outputs[0], {"warning: rank 0 has made no progress", "reduce/flat.tutti:", "from rank 2"});
+    expect_words(outputs[0], {"warning: rank 0 has made no progress", "at reduce/flat:", "from rank 2"});
     CHECK(outputs[0].find("error") == std::string::npos);
     CHECK(outputs[1].find("error") == std::string::npos);
     CHECK(outputs[2].find("error") == std::string::npos);
