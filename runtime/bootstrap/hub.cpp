@@ -48,15 +48,31 @@ std::optional<Error> collect(const Spoke& spoke, std::string& shares, std::size_
   return std::nullopt;
 }
 
-}  // namespace
-
-Clock::time_point Patience::deadline() const {
-  return limit_.count() > 0 ? Clock::now() + std::chrono::duration_cast<Clock::duration>(limit_)
-                            : Clock::time_point::max();
+/// Never, for no time.
+Clock::time_point from_now(std::chrono::duration<double> time) {
+  return time.count() > 0 ? Clock::now() + std::chrono::duration_cast<Clock::duration>(time)
+                          : Clock::time_point::max();
 }
 
+}  // namespace
+
+Patience::Patience(const Settings& settings)
+    : settings_(settings),
+      deadline_(from_now(settings.timeout)),
+      warning_(from_now(settings.stall_warning)) {}
+
 Error Patience::timed_out(std::string_view what) const {
-  return {Cause::timeout, fmt::format("timed out (TUTTI_TIMEOUT={}): {}", text_, what)};
+  return {Cause::timeout,
+          fmt::format("timed out (TUTTI_TIMEOUT={}): {}", settings_.text_of("TUTTI_TIMEOUT"), what)};
+}
+
+Clock::time_point Patience::next_look(const std::function<std::string()>& state) {
+  if (Clock::now() >= warning_) {
+    settings_.log(LogLevel::warn, fmt::format("still waiting after {} s: {}",
+                                              settings_.text_of("TUTTI_STALL_WARNING"), state()));
+    warning_ = Clock::time_point::max();
+  }
+  return std::min(deadline_, warning_);
 }
 
 void wait_until(std::vector<pollfd>& descriptors, Clock::time_point deadline) {
@@ -177,18 +193,18 @@ void Spoke::allgather(const void* mine, void* all, std::size_t bytes) const {
   const std::size_t total = bytes * static_cast<std::size_t>(size);
   std::string shares;
   bool given_up = false;
-  for (Clock::time_point deadline = patience.deadline();;) {
+  for (Patience patience{settings};;) {
     std::vector<pollfd> awaited{flush_and_watch(connection)};
     const bool unsent = hub != nullptr && hub->serve(awaited);
     if (const std::optional<Error> failure = collect(*this, shares, total)) throw Error(*failure);
     if (shares.size() == total && !unsent) break;
-    if (Clock::now() < deadline) {
-      wait_until(awaited, deadline);
+    if (!patience.has_run_out()) {
+      wait_until(awaited, patience.next_look([] { return "not all ranks have joined the group"; }));
     } else if (std::exchange(given_up, true)) {
       throw patience.timed_out(hub_name + " does not answer");
     } else {
       connection.send(failure_packet(patience.timed_out("")));
-      deadline = Clock::now() + reply_time;
+      patience.end_in(reply_time);
     }
   }
   std::memcpy(all, shares.data(), total);

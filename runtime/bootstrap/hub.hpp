@@ -9,19 +9,22 @@
 
 namespace tutti::runtime {
 
-/// How long a job's start may wait.
+/// One wait during a job's start, which TUTTI_TIMEOUT ends and TUTTI_STALL_WARNING reports.
 class Patience {
  public:
-  explicit Patience(const Settings& settings)
-      : limit_(settings.timeout), text_(settings.text_of("TUTTI_TIMEOUT")) {}
+  explicit Patience(const Settings& settings);
 
-  /// For a wait that starts now.
-  [[nodiscard]] Clock::time_point deadline() const;
+  [[nodiscard]] bool has_run_out() const { return Clock::now() >= deadline_; }
+  void end_in(Clock::duration time) { deadline_ = Clock::now() + time; }
   [[nodiscard]] Error timed_out(std::string_view what) const;
 
+  /// Warns with `state` if that is due, and says when to look again.
+  Clock::time_point next_look(const std::function<std::string()>& state);
+
  private:
-  std::chrono::duration<double> limit_;
-  std::string text_;
+  const Settings& settings_;
+  Clock::time_point deadline_;
+  Clock::time_point warning_;
 };
 
 /// Returns when one of them is ready, a signal has come, or the time is up.
@@ -71,7 +74,7 @@ struct Spoke {
   Connection& connection;
   std::string hub_name;
   int size;
-  const Patience& patience;
+  const Settings& settings;
   /// The hub, if this rank has to serve it.
   Hub* hub = nullptr;
 

@@ -106,11 +106,11 @@ Launch join_local_job(const Settings& settings) {
                             socket));
   }
   // No copy of the socket is made, so that a rank with no descriptor to spare can still tell the others.
-  const auto allgather = [=, patience = Patience{settings}](const void* mine, void* all, std::size_t bytes) {
+  const auto allgather = [=](const void* mine, void* all, std::size_t bytes) {
     Connection connection{Descriptor{socket}};
     const auto keep_open = [](Connection* borrower) { borrower->take_socket().release(); };
     const std::unique_ptr<Connection, decltype(keep_open)> borrowed(&connection);
-    Spoke{connection, "the launcher", size, patience}.allgather(mine, all, bytes);
+    Spoke{connection, "the launcher", size, settings}.allgather(mine, all, bytes);
   };
   return {{rank, size, allgather}};
 }

@@ -82,14 +82,14 @@ class Session {
   [[nodiscard]] int rank() const { return static_cast<int>(self_.rank); }
   [[nodiscard]] int size() const { return size_; }
 
-  void allgather(const void* mine, void* all, std::size_t bytes, const Patience& patience) {
+  void allgather(const void* mine, void* all, std::size_t bytes, const Settings& settings) {
     const std::lock_guard lock(mutex_);
     const std::string key = fmt::format("tutti.{}", exchanges_++);
     pmix_value_t share{.type = PMIX_BYTE_OBJECT};
     share.data.bo = {static_cast<char*>(const_cast<void*>(mine)), bytes};
     check(TUTTI_PMIX(PMIx_Put)(PMIX_GLOBAL, key.c_str(), &share), "take this rank's address");
     check(TUTTI_PMIX(PMIx_Commit)(), "publish this rank's address");
-    fence(patience);
+    fence(Patience{settings});
     for (int from = 0; from < size_; ++from) {
       const auto value = get(static_cast<pmix_rank_t>(from), key.c_str(), PMIX_BYTE_OBJECT);
       if (value->data.bo.size != bytes)
@@ -122,7 +122,7 @@ class Session {
     return value;
   }
 
-  void fence(const Patience& patience) const {
+  void fence(Patience patience) const {
     const auto fence = std::make_shared<Fence>();
     std::strcpy(fence->collect.key, PMIX_COLLECT_DATA);
     fence->collect.value = {.type = PMIX_BOOL, .data = {.flag = true}};
@@ -133,8 +133,11 @@ class Session {
     if (status != PMIX_SUCCESS)
       Fence::finish(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, for_callback);
     std::unique_lock lock(fence->mutex);
-    if (!fence->changed.wait_until(lock, patience.deadline(), [&] { return fence->status.has_value(); }))
-      throw patience.timed_out("not all ranks have joined the group through PMIx");
+    constexpr const char* state = "not all ranks have joined the group through PMIx";
+    while (!fence->status) {
+      if (patience.has_run_out()) throw patience.timed_out(state);
+      fence->changed.wait_until(lock, patience.next_look([] { return state; }));
+    }
     check(*fence->status, "gather the ranks' addresses");
   }
 
@@ -156,10 +159,10 @@ std::string pmix_obstacle() {
 
 Launch join_pmix(const Settings& settings) {
   Session& session = Session::instance();
-  return {{session.rank(), session.size(),
-           [&session, patience = Patience{settings}](const void* mine, void* all, std::size_t bytes) {
-             session.allgather(mine, all, bytes, patience);
-           }}};
+  return {
+      {session.rank(), session.size(), [&session, settings](const void* mine, void* all, std::size_t bytes) {
+         session.allgather(mine, all, bytes, settings);
+       }}};
 }
 
 }  // namespace tutti::runtime

@@ -181,8 +181,8 @@ TEST_CASE("a cut link gives an error by the deadline") {
     steps->meet(4);
     call.run();
   });
-  expect_words(outputs[0], {"timed out", ".tutti:", "from rank 1 over tcp", "has not answered"});
-  expect_words(outputs[1], {"timed out", ".tutti:", "from rank 0 over tcp", "has not answered"});
+  expect_words(outputs[0], {"timed out", "at allreduce/ring:", "from rank 1 over tcp", "has not answered"});
+  expect_words(outputs[1], {"timed out", "at allreduce/ring:", "from rank 0 over tcp", "has not answered"});
 }
 
 TEST_SUITE_END();
@@ -255,13 +255,17 @@ TEST_CASE("strays and a wrong secret harm nothing, and only loopback listens") {
 }
 
 TEST_CASE("missing, doubled and disagreeing ranks give errors") {
-  const std::vector<Variables> hasty = job_at("127.0.0.1", 4, {{"TUTTI_TIMEOUT", "1"}});
+  const std::vector<Variables> hasty =
+      job_at("127.0.0.1", 4, {{"TUTTI_TIMEOUT", "1"}, {"TUTTI_STALL_WARNING", "0.01"}});
   const std::vector<Variables> job = job_at("127.0.0.1", 3);
-  expect_words(run_each({hasty[0]}, join_and_run)[0], {"timed out", "ranks 1, 2, 3 did not come"});
+  expect_words(run_each({hasty[0]}, join_and_run)[0],
+               {"warning: still waiting", "timed out", "ranks 1, 2, 3 did not come"});
   expect_words(run_each({hasty[2]}, join_and_run)[0],
                {"timed out", "rank 2 did not find rank 0 at 127.0.0.1 ports 29501 to 29508"});
   for (const std::string& output : run_each({job[0], job[1], job[1]}, join_and_run))
     expect_words(output, {"two processes have RANK=1"});
+  for (const std::string& output : run_each({job[0], job[0]}, join_and_run))
+    expect_words(output, {"two processes have RANK=0"});
   for (const std::string& output : run_each({job[0], job[1], job_at("127.0.0.1", 4)[2]}, join_and_run))
     expect_words(output, {"WORLD_SIZE: rank 0 has 3, and rank 2 has 4"});
   expect_words(run_each({job_at("no-such-host.invalid", 2)[1]}, join_and_run)[0], {"does not resolve"});

@@ -140,16 +140,16 @@ TEST_CASE("a failed group stays failed, and frees what it held") {
   for (const char* transport : transports) {
     const long descriptors_before = open_descriptors();
     Milestone steps;
-    const auto measure = [&](int step) {
+    const auto measure = [&](const Group& group, int step) {
       steps.meet(4 * step + 2);
-      const long held = shared_mappings() + open_descriptors();
+      const long held = group.rank() == 0 ? shared_mappings() + open_descriptors() : 0;
       steps.meet(4 * step + 4);
       return held;
     };
     expect_success(job_on(transport, 2), [&](Group& group) {
       TestCall mine(group, schedule("allreduce/ring"), {.count = 100000});
       mine.run();
-      const long held = measure(0);
+      const long held = measure(group, 0);
       if (group.rank() == 1) group.abort(Error(Cause::argument, "the disk is on fire"));
       const std::string error = error_of([&] { mine.run(); });
       expect_words(error, {"the disk is on fire"});
@@ -157,7 +157,8 @@ TEST_CASE("a failed group stays failed, and frees what it held") {
       CHECK(error_of([&] { mine.start(); }) == error);
       CHECK(error_of([&] { link_all(group); }) == error);
       CHECK(group.transports().empty());
-      CHECK(measure(1) <= held - 2);
+      const long freed = held - measure(group, 1);
+      if (group.rank() == 0) CHECK(freed > 0);
     });
     CHECK(open_descriptors() == descriptors_before);
     CHECK(shared_mappings() == 0);

@@ -1,5 +1,5 @@
-// Feeds bytes to what reads from a socket: the framing, the greeting, the control thread and a launcher's hub.
-// The first byte picks which.
+// Feeds bytes to what reads from a socket: the framing, the greeting, the control thread and a launcher's
+// hub. The first byte picks which.
 #include <poll.h>
 
 #include "runtime/bootstrap/hub.hpp"
@@ -35,10 +35,10 @@ void serve_hub(std::string_view bytes) {
 }
 
 void answer_spoke(std::string_view bytes) {
-  static const Patience patience{Settings{}};
+  static const Settings settings;
   Connection connection = arrival_of(bytes);
   std::array<char, 8> all{};
-  Spoke{connection, "the hub", 2, patience}.allgather("mine", all.data(), all.size() / 2);
+  Spoke{connection, "the hub", 2, settings}.allgather("mine", all.data(), all.size() / 2);
 }
 
 /// Calls a control thread of our own, as a member of its job or as a stranger.
