@@ -10,3 +10,6 @@ endif()
 
 # These only format text: they are slow to optimize and have no time to save.
 set_source_files_properties(emit/cpp.cpp emit/unit.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+tutti_component(tutti_cost cost)
+target_link_libraries(tutti_cost PUBLIC tutti_compiler)

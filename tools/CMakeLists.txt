@@ -24,3 +24,9 @@ target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_comp
 add_subdirectory(mpi)
 set_source_files_properties(cli/info.cpp PROPERTIES COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")
+
+
+tutti_component(tutti_draw draw)
+target_link_libraries(tutti_draw PUBLIC tutti_cost)
+target_compile_options(tutti_draw PRIVATE -O0)
+target_link_libraries(tutti_cli PRIVATE tutti_cost tutti_draw)

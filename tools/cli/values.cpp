@@ -3,34 +3,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <limits>
 #include <optional>
 #include <set>
 
+#include "compiler/verify/fault.hpp"
 #include "dsl/suggest.hpp"
+#include "runtime/base/text.hpp"
 #include "schedules/catalog.hpp"
 #include "tools/cli/command.hpp"
 
 namespace tutti::cli {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
-
-std::vector<std::string_view> split_at_commas(std::string_view text) {
-  std::vector<std::string_view> items;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find(',', start), text.size());
-    items.push_back(text.substr(start, end - start));
-    start = end + 1;
-  }
-  return items;
-}
+using runtime::trimmed;
 
 /// The two ends of "A..B", or a single value twice.
 template <class Parse>
@@ -42,15 +29,9 @@ auto parse_range(std::string_view option, std::string_view text, Parse parse) {
   return std::pair(first, last);
 }
 
-/// The power of two that a unit stands for.
-std::optional<unsigned> unit_shift(std::string_view unit) {
-  std::string lower(unit);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (lower.empty() || lower == "b") return 0;
-  const std::size_t prefix = std::string_view("kmgt").find(lower[0]);
-  const std::string rest = lower.substr(1);
-  if (prefix == std::string_view::npos || (!rest.empty() && rest != "b" && rest != "ib")) return std::nullopt;
-  return 10 * (prefix + 1);
+bool has_parameter(const dsl::Definition& definition, const std::string& name) {
+  return std::any_of(definition.parameters.begin(), definition.parameters.end(),
+                     [&](const dsl::ParameterInfo& parameter) { return parameter.name == name; });
 }
 
 template <class Find>
@@ -63,6 +44,16 @@ auto found_or_usage_error(Find find, const std::string& word) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> split_at_commas(std::string_view text) {
+  std::vector<std::string_view> items;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    items.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return items;
+}
 
 std::int64_t parse_integer(std::string_view option, std::string_view text, std::int64_t lowest,
                            std::int64_t highest) {
@@ -93,16 +84,11 @@ std::vector<int> parse_ranks(std::string_view text, int highest) {
 
 std::uint64_t parse_bytes(std::string_view option, std::string_view text) {
   text = trimmed(text);
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  const std::optional<unsigned> shift = unit_shift(trimmed({end, text.end()}));
-  if (error == std::errc::invalid_argument || !shift) {
-    throw UsageError(fmt::format("{}: `{}` is not a size such as 4096, 4K, 16MiB or 1G", option, text));
-  }
-  if (error != std::errc() || number > max_bytes >> *shift) {
-    throw UsageError(fmt::format("{}: `{}` is more than the limit of {} TiB", option, text, max_bytes >> 40));
-  }
-  return number << *shift;
+  const std::optional<std::uint64_t> bytes = runtime::parse_bytes(text);
+  if (bytes && *bytes <= max_bytes) return *bytes;
+  throw UsageError(
+      fmt::format("{}: `{}` is not a size such as 4096, 4K, 16MiB or 1G, up to the limit of {} TiB", option,
+                  text, max_bytes >> 40));
 }
 
 std::vector<std::uint64_t> parse_byte_list(std::string_view option, std::string_view text) {
@@ -130,6 +116,25 @@ compiler::Parameters parse_parameters(const std::vector<std::string>& assignment
       throw UsageError(fmt::format("--set: `{}` is set twice", name));
   }
   return parameters;
+}
+
+compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters) {
+  std::erase_if(parameters, [&](const auto& setting) { return !has_parameter(definition, setting.first); });
+  return parameters;
+}
+
+void refuse_unknown_parameters(const compiler::Parameters& parameters,
+                               const std::deque<dsl::Definition>& definitions) {
+  std::vector<std::string> known;
+  for (const dsl::Definition& definition : definitions) {
+    for (const dsl::ParameterInfo& parameter : definition.parameters) known.push_back(parameter.name);
+  }
+  for (const auto& [name, value] : parameters) {
+    if (std::ranges::find(known, name) != known.end()) continue;
+    throw UsageError(fmt::format("--set: there is no parameter `{}` ({}){}", name,
+                                 known.empty() ? "there are none" : "only " + compiler::listed(known),
+                                 dsl::did_you_mean(name, known)));
+  }
 }
 
 std::vector<int> parse_hosts(std::string_view text) {

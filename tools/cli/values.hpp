@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,8 @@ namespace tutti::cli {
 inline constexpr int max_group_size = 1 << 24;
 inline constexpr std::size_t max_group_sizes = 4096;  ///< In one `--ranks`.
 inline constexpr std::uint64_t max_bytes = std::uint64_t{1} << 50;
+
+std::vector<std::string_view> split_at_commas(std::string_view text);
 
 /// A decimal integer from `lowest` to `highest`, both included.
 std::int64_t parse_integer(std::string_view option, std::string_view text, std::int64_t lowest,
@@ -32,6 +35,12 @@ std::vector<std::uint64_t> parse_byte_list(std::string_view option, std::string_
 
 /// The NAME=VALUE words of `--set`.
 compiler::Parameters parse_parameters(const std::vector<std::string>& assignments);
+
+/// Where one `--set` serves several schedules: those that a schedule has, and the check that each is some
+/// schedule's.
+compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters);
+void refuse_unknown_parameters(const compiler::Parameters& parameters,
+                               const std::deque<dsl::Definition>& definitions);
 
 /// Each rank's host, such as "0,1,1,0". Empty text gives no hosts.
 std::vector<int> parse_hosts(std::string_view text);

@@ -8,6 +8,7 @@
 
 #include "runtime/group/endpoint.hpp"
 #include "runtime/transport/verbs/slot_link.hpp"
+#include "runtime/transport/verbs/windows.hpp"
 
 namespace tutti::runtime {
 
@@ -21,11 +22,6 @@ class StagingQuota {
 namespace {
 
 namespace queue = engine::verbs;
-
-/// In chunks. Registering costs about as much as copying the first, and the second keeps windows pipelined.
-constexpr std::size_t shortest_brief_window = 4;
-constexpr std::size_t longest_brief_window = 16;
-constexpr std::size_t longest_stable_window = std::size_t{1} << 30;
 
 /// Registered memory for a stretch of a message: the application's, or a chunk of staging.
 struct Window {

@@ -1,0 +1,20 @@
+// Compiles every rank of a group, and keeps what its cost depends on.
+#pragma once
+
+#include "compiler/cost/outline.hpp"
+#include "compiler/expand/expand.hpp"
+
+namespace tutti::compiler {
+
+struct Survey {
+  Outline outline;                  ///< Of the schedules as optimized for separate buffers, and played.
+  std::int64_t scratch_blocks = 0;  ///< The most in any rank's plan.
+  std::uint64_t peers = 0;          ///< The most that any rank has, itself apart.
+  std::string caveat;               ///< Empty if the verifier proved this very group; else what it did prove.
+};
+
+/// Throws `dsl::Error` for a faulty schedule, and with `limit` for a group that would take more than 2 GiB or
+/// about half a minute. Throws `std::invalid_argument` as `Expander` does.
+std::variant<Survey, Refusal> survey(const dsl::Definition& definition, const Case& group);
+
+}  // namespace tutti::compiler

@@ -1,0 +1,47 @@
+// What `tutti cost` found, as tables and as JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/cost/counts.hpp"
+#include "compiler/cost/loggp.hpp"
+
+namespace tutti::cli {
+
+struct CostReport {
+  /// One schedule in one group.
+  struct Cell {
+    struct Call {
+      compiler::Counts counts;
+      double nanoseconds = 0;
+    };
+    std::vector<Call> calls;  ///< For each of `bytes`. Empty if it failed or a `require` refused the group.
+    std::string error;
+    std::string note;
+  };
+
+  struct Group {
+    int size = 1;
+    int hosts = 1;
+    std::vector<Cell> cells;  ///< For each of `names`.
+  };
+
+  std::vector<std::string> names;
+  std::vector<std::uint64_t> bytes;
+  std::vector<Group> groups;
+  compiler::Model model;
+
+  /// Nothing failed, and every schedule applies to some group.
+  [[nodiscard]] bool is_ok() const;
+};
+
+/// As `--inside` and `--local` take them.
+std::string to_text(const compiler::LogGP& link);
+std::string to_text(const compiler::LocalWork& local);
+
+/// Both leave the errors to the caller, though JSON also lists them.
+void print_tables(const CostReport& report);
+void print_json(const CostReport& report);
+
+}  // namespace tutti::cli
