@@ -6,11 +6,14 @@
 
 namespace tutti::compiler {
 
+/// Optimizing a rank takes time for each of its blocks, so in a larger group only a sample is optimized.
+inline constexpr int largest_optimized_group = 1024;
+
 struct Survey {
   Outline outline;                  ///< Of the schedules as optimized for separate buffers, and played.
   std::int64_t scratch_blocks = 0;  ///< The most in any rank's plan.
   std::uint64_t peers = 0;          ///< The most that any rank has, itself apart.
-  std::string caveat;               ///< Empty if the verifier proved this very group; else what it did prove.
+  std::vector<std::string> caveats;  ///< What a large group made it leave unproved, or take from a sample.
 };
 
 /// Throws `dsl::Error` for a faulty schedule, and with `limit` for a group that would take more than 2 GiB or

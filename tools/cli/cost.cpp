@@ -166,9 +166,9 @@ class Cost final : public Command {
                                       definition.reads_hosts ? group.hosts : std::vector<int>{},
                                       own_parameters(definition, group.parameters)});
     if (const auto* refusal = std::get_if<compiler::Refusal>(&outcome))
-      return {.note = fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)};
+      return {.notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
     const auto& survey = std::get<compiler::Survey>(outcome);
-    CostReport::Cell cell{.note = survey.caveat};
+    CostReport::Cell cell{.notes = survey.caveats};
     for (const std::uint64_t bytes : report.bytes) {
       const std::uint64_t unit = kind.reduces ? element : 1;
       const compiler::Ruler ruler{survey.outline.pieces(), (bytes + unit - 1) / unit, unit};

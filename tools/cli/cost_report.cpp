@@ -85,7 +85,7 @@ std::string bytes_text(std::uint64_t bytes) {
   return unit == 0 ? std::to_string(bytes) : fmt::format("{}{}", bytes, "KMGT"[unit - 1]);
 }
 
-/// The first `left_columns` are aligned left, and the others right.
+/// The first `left_columns` and one with no heading are aligned left, and the others right.
 void print_table(const std::vector<Row>& rows, std::size_t left_columns) {
   std::vector<std::size_t> widths(rows[0].size());
   for (const Row& row : rows) {
@@ -94,7 +94,7 @@ void print_table(const std::vector<Row>& rows, std::size_t left_columns) {
   for (const Row& row : rows) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      line += i < left_columns ? fmt::format("{:<{}}  ", row[i], widths[i])
+      line += i < left_columns || rows[0][i].empty() ? fmt::format("{:<{}}  ", row[i], widths[i])
                                : fmt::format("{:>{}}  ", row[i], widths[i]);
     }
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
@@ -132,10 +132,11 @@ Row prediction_row(const CostReport& report, Point point, const std::vector<Cros
     const bool is_marked = report.names.size() > 1 && std::ranges::count(fastest, i) != 0;
     row.push_back(time ? fmt::format("{}{:.2f}", is_marked ? "* " : "", *time / 1000) : "-");
   }
-  const bool crosses = std::ranges::any_of(crossovers, [&](const Crossover& crossover) {
-    return crossover.to.group == point.group && crossover.to.bytes == point.bytes;
-  });
-  row.emplace_back(crosses ? "<- crossover" : "");
+  std::vector<std::string_view> axes;
+  for (const auto& [from, to, loser, winner] : crossovers) {
+    if (to.group == point.group && to.bytes == point.bytes) axes.emplace_back(from.group == to.group ? "bytes" : "ranks");
+  }
+  row.push_back(axes.empty() ? "" : fmt::format("<- crossover in {}", fmt::join(axes, " and ")));
   return row;
 }
 
@@ -191,7 +192,7 @@ void add_cell(Json& all, const CostReport& report, std::size_t group, std::size_
         Json{{"schedule", report.names[schedule]}, {"ranks", report.groups[group].size}});
   };
   if (!cell.error.empty()) add("errors")["message"] = cell.error;
-  if (!cell.note.empty()) add("notes")["message"] = cell.note;
+  for (const std::string& note : cell.notes) add("notes")["message"] = note;
   for (std::size_t bytes = 0; bytes < cell.calls.size(); ++bytes) {
     Json& result = add("results");
     result["hosts"] = report.groups[group].hosts;
@@ -225,7 +226,7 @@ void print_tables(const CostReport& report) {
   if (print_counts(report)) print_predictions(report);
   for (std::size_t i = 0; i < report.names.size(); ++i) {
     for (const CostReport::Group& group : report.groups) {
-      if (!group.cells[i].note.empty()) fmt::print("note: {}: {}\n", report.names[i], group.cells[i].note);
+      for (const std::string& note : group.cells[i].notes) fmt::print("note: {}: {}\n", report.names[i], note);
     }
   }
 }

@@ -18,7 +18,7 @@ struct CostReport {
     };
     std::vector<Call> calls;  ///< For each of `bytes`. Empty if it failed or a `require` refused the group.
     std::string error;
-    std::string note;
+    std::vector<std::string> notes;
   };
 
   struct Group {
