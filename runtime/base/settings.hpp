@@ -47,6 +47,8 @@ struct Settings {
   std::string cache_folder;
   std::uint64_t cache_bytes = 0;
   std::string jit_plugin;
+  std::string trace_file;
+  std::uint64_t trace_bytes = 0;
 
   /// The defaults.
   Settings();

@@ -45,6 +45,18 @@ class Executor {
     return (!call_.unsettled || settle()) && progress == engine::Progress::done;
   }
 
+  /// The same in the interpreter, which calls `on_step` as each step ends.
+  template <class OnStep>
+  bool advance_observed(OnStep on_step) {
+    while (streaming_ || !at_end()) {
+      if (!streaming_) open_step();
+      if (!stream_.advance()) break;
+      streaming_ = false;
+      on_step();
+    }
+    return (!call_.unsettled || settle()) && !streaming_;
+  }
+
   /// The call has stalled: from now on the current step keeps the progress rule at any cost. True if that is
   /// news, so that the step deserves another try.
   bool relieve();

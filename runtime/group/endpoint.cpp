@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "runtime/base/hash.hpp"
+#include "runtime/engine/trace.hpp"
 #include "runtime/transport/verbs/verbs_link.hpp"
 
 namespace tutti::runtime {
@@ -24,6 +25,7 @@ Contact make_contact(const Settings& settings) {
 Endpoint::Endpoint(Settings settings, Options options)
     : settings_(std::move(settings)),
       options_(std::move(options)),
+      trace_file_(open_trace_file(settings_)),
       contact_(make_contact(settings_)),
       control_(contact_, doorbell_),
       progress_(doorbell_, options_.on_idle, settings_.progress_thread) {}

@@ -10,6 +10,7 @@ namespace tutti::runtime {
 
 class Verbs;
 class Device;
+class TraceFile;
 
 /// Thread-safe. Tests that run ranks as threads give each rank its own.
 class Endpoint {
@@ -31,6 +32,8 @@ class Endpoint {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Contact& contact() const { return contact_; }
   [[nodiscard]] const Doorbell& doorbell() const { return doorbell_; }
+  /// Null unless TUTTI_TRACE is set.
+  [[nodiscard]] const std::shared_ptr<TraceFile>& trace_file() const { return trace_file_; }
   Control& control() { return control_; }
   Progress& progress() { return progress_; }
 
@@ -46,6 +49,7 @@ class Endpoint {
  private:
   Settings settings_;
   Options options_;
+  std::shared_ptr<TraceFile> trace_file_;
   Contact contact_;
   Doorbell doorbell_;
   std::mutex mutex_;

@@ -23,6 +23,11 @@ Group::Group(std::shared_ptr<Endpoint> endpoint, Members members)
       record_(endpoint_->control().join(members_.group)),
       links_(*endpoint_, members_),
       watchdog_(*endpoint_, members_, record_) {
+  if (const std::shared_ptr<TraceFile>& file = endpoint_->trace_file()) {
+    const int job_rank = members_.places.empty() ? rank() : members_.places[rank()];
+    trace_ = std::make_unique<Trace>(file, members_.group, job_rank, rank(), size());
+    busy_.store(true, std::memory_order_relaxed);
+  }
   // A ring of control connections, so that some rank notices any death and the news reaches all.
   if (size() > 1) endpoint_->control().watch(members_.contact((rank() + 1) % size()));
 }
@@ -148,9 +153,13 @@ bool Group::advance_call(Request& request) {
     }
     if (request.only_connect) return true;
     executor_.begin(program, request.input, request.output, record_.history.calls_started() - 1);
+    if (trace_) trace_->begin_call(program, record_.history.calls_started() - 1);
     phase_ = Phase::running;
   }
-  return executor_.advance();
+  if (!trace_) return executor_.advance();
+  if (!executor_.advance_observed([this] { trace_->end_step(); })) return false;
+  trace_->end_call();
+  return true;
 }
 
 Clock::duration Group::advance(Wakeups* wakeups) {
@@ -178,7 +187,7 @@ Clock::duration Group::advance_queue(Wakeups* wakeups) {
   }
   if (queue_.empty()) {
     empty_queue();
-    busy_.store(false, std::memory_order_release);
+    busy_.store(trace_ != nullptr, std::memory_order_release);
   }
   return idle;
 }
@@ -267,6 +276,7 @@ void Group::fail(const Error& error) {
       members_.group, concerns_all ? error
                                    : Error(Cause::peer, fmt::format("{} failed: {}", members_.name_of(rank()),
                                                                     error.what())));
+  if (trace_) trace_->end_call(error.what());
   // Links go first: only then can no peer write to the callers' buffers.
   armed_.clear();
   links_.close();

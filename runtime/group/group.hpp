@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "runtime/engine/executor.hpp"
+#include "runtime/engine/trace.hpp"
 #include "runtime/group/links.hpp"
 #include "runtime/group/watchdog.hpp"
 
@@ -78,8 +79,8 @@ class Group {
   void empty_queue();
   [[noreturn]] void throw_failure() const;
 
-  /// Set while there are queued calls, and after a failure. While it is clear, no other thread touches the
-  /// group.
+  /// Set while there are queued calls, after a failure, and always in a traced group. While it is clear, no
+  /// other thread touches the group.
   std::atomic<bool> busy_{false};
   Phase phase_ = Phase::idle;
   int spins_;
@@ -89,6 +90,7 @@ class Group {
   Control::Record& record_;
   Links links_;
   Watchdog watchdog_;
+  std::unique_ptr<Trace> trace_;  ///< Null unless TUTTI_TRACE is set.
 
   std::mutex mutex_;
   std::atomic<bool> wanted_{false};  ///< The application's thread is waiting for the mutex.
