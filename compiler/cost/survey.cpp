@@ -40,7 +40,8 @@ std::uint64_t peer_count(const Schedule& schedule) {
 
 std::int64_t blocks_received(const Schedule& schedule) {
   std::int64_t blocks = 0;
-  for (const Transfer& transfer : schedule.transfers) blocks += transfer.peer >= 0 ? block_count(transfer.to) : 0;
+  for (const Transfer& transfer : schedule.transfers)
+    blocks += transfer.peer >= 0 ? block_count(transfer.to) : 0;
   return blocks;
 }
 
@@ -137,7 +138,8 @@ class Surveyor {
       add(schedule);
     }
     optimized(expand(greediest.second));
-    survey_.caveats.push_back(fmt::format("at {} ranks, scratch and copies come from a sample of them", size_));
+    survey_.caveats.push_back(
+        fmt::format("at {} ranks, scratch and copies come from a sample of them", size_));
   }
 
   void add(const Schedule& schedule) {

@@ -10,9 +10,9 @@ namespace tutti::compiler {
 inline constexpr int largest_optimized_group = 1024;
 
 struct Survey {
-  Outline outline;                  ///< Of the schedules as optimized for separate buffers, and played.
-  std::int64_t scratch_blocks = 0;  ///< The most in any rank's plan.
-  std::uint64_t peers = 0;          ///< The most that any rank has, itself apart.
+  Outline outline;                   ///< Of the schedules as optimized for separate buffers, and played.
+  std::int64_t scratch_blocks = 0;   ///< The most in any rank's plan.
+  std::uint64_t peers = 0;           ///< The most that any rank has, itself apart.
   std::vector<std::string> caveats;  ///< What a large group made it leave unproved, or take from a sample.
 };
 

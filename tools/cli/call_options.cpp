@@ -33,7 +33,7 @@ bench::TrialSpec CallOptions::parse(const dsl::Definition& definition, int size)
   const dsl::KindTraits& kind = dsl::traits(definition.kind);
   bench::TrialSpec spec{.definition = &definition,
                         .parameters = parse_parameters(assignments),
-                        .type = parse_named("--type", type, runtime::type_named(type), runtime::type_count),
+                        .type = parse_type(type),
                         .op = parse_named("--op", op, runtime::op_named(op), runtime::op_count),
                         .root = static_cast<int>(parse_integer("--root", root, 0, size - 1)),
                         .in_place = in_place};
@@ -47,6 +47,10 @@ bench::TrialSpec CallOptions::parse(const dsl::Definition& definition, int size)
     throw UsageError(error.what());
   }
   return spec;
+}
+
+Type parse_type(const std::string& text) {
+  return parse_named("--type", text, runtime::type_named(text), runtime::type_count);
 }
 
 engine::Transport parse_transport(const std::string& text) {

@@ -21,6 +21,7 @@ struct CallOptions {
   [[nodiscard]] bench::TrialSpec parse(const dsl::Definition& definition, int size) const;
 };
 
+Type parse_type(const std::string& text);
 engine::Transport parse_transport(const std::string& text);
 
 }  // namespace tutti::cli

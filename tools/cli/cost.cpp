@@ -7,10 +7,13 @@
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/meter.hpp"
 #include "runtime/base/text.hpp"
+#include "runtime/reduce/reduction.hpp"
 #include "schedules/catalog.hpp"
+#include "tools/cli/call_options.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/cost_report.hpp"
 #include "tools/cli/output_file.hpp"
+#include "tools/cli/sweep.hpp"
 #include "tools/cli/values.hpp"
 
 namespace tutti::cli {
@@ -52,7 +55,7 @@ class Cost final : public Command {
     arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
     arguments.text("-n,--ranks", ranks_, "Group sizes, such as 2..8,65536 (default: 16, or that of --hosts)");
     arguments.text("--bytes", bytes_, "One rank's count in bytes, such as 8..1M (default: 8,1K,32K,1M)");
-    arguments.text("--element-bytes", element_bytes_, "Of a reduction, whose pieces are whole elements");
+    arguments.text("--type", type_, "The elements of a reduction, which its pieces never cut");
     arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
     arguments.text("--root", root_, "The root");
     arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0");
@@ -160,13 +163,14 @@ class Cost final : public Command {
   [[nodiscard]] CostReport::Cell cost(const CostReport& report, const dsl::Definition& definition,
                                       const compiler::Case& group) const {
     const dsl::KindTraits& kind = dsl::traits(definition.kind);
-    const std::uint64_t element = parse_integer("--element-bytes", element_bytes_, 1, 1 << 20);
+    const std::uint64_t element = runtime::bytes_of(parse_type(type_));
     const auto outcome =
         compiler::survey(definition, {group.size, kind.rooted ? group.root : 0,
                                       definition.reads_hosts ? group.hosts : std::vector<int>{},
                                       own_parameters(definition, group.parameters)});
     if (const auto* refusal = std::get_if<compiler::Refusal>(&outcome))
-      return {.notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
+      return {
+          .notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
     const auto& survey = std::get<compiler::Survey>(outcome);
     CostReport::Cell cell{.notes = survey.caveats};
     for (const std::uint64_t bytes : report.bytes) {
@@ -184,7 +188,7 @@ class Cost final : public Command {
   std::vector<std::string> words_;
   std::string ranks_;
   std::string bytes_;
-  std::string element_bytes_ = "4";
+  std::string type_ = "f32";
   std::vector<std::string> settings_;
   std::string root_ = "0";
   std::string hosts_;
@@ -194,7 +198,7 @@ class Cost final : public Command {
   std::string local_ = to_text(compiler::Model{}.local);
   std::string goal_;
   bool json_ = false;
-  std::deque<dsl::Definition> definitions_;
+  std::vector<dsl::Definition> definitions_;
 };
 
 }  // namespace

@@ -95,7 +95,7 @@ void print_table(const std::vector<Row>& rows, std::size_t left_columns) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
       line += i < left_columns || rows[0][i].empty() ? fmt::format("{:<{}}  ", row[i], widths[i])
-                               : fmt::format("{:>{}}  ", row[i], widths[i]);
+                                                     : fmt::format("{:>{}}  ", row[i], widths[i]);
     }
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
@@ -134,7 +134,8 @@ Row prediction_row(const CostReport& report, Point point, const std::vector<Cros
   }
   std::vector<std::string_view> axes;
   for (const auto& [from, to, loser, winner] : crossovers) {
-    if (to.group == point.group && to.bytes == point.bytes) axes.emplace_back(from.group == to.group ? "bytes" : "ranks");
+    if (to.group == point.group && to.bytes == point.bytes)
+      axes.emplace_back(from.group == to.group ? "bytes" : "ranks");
   }
   row.push_back(axes.empty() ? "" : fmt::format("<- crossover in {}", fmt::join(axes, " and ")));
   return row;
@@ -226,7 +227,8 @@ void print_tables(const CostReport& report) {
   if (print_counts(report)) print_predictions(report);
   for (std::size_t i = 0; i < report.names.size(); ++i) {
     for (const CostReport::Group& group : report.groups) {
-      for (const std::string& note : group.cells[i].notes) fmt::print("note: {}: {}\n", report.names[i], note);
+      for (const std::string& note : group.cells[i].notes)
+        fmt::print("note: {}: {}\n", report.names[i], note);
     }
   }
 }

@@ -87,10 +87,14 @@ void refuse_unknown_parameters(const compiler::Parameters& parameters,
   }
 }
 
+compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters) {
+  std::erase_if(parameters, [&](const auto& setting) { return !has_parameter(definition, setting.first); });
+  return parameters;
+}
+
 compiler::Verdict prove(const dsl::Definition& definition, compiler::Sweep sweep,
                         std::vector<compiler::Case>* tried) {
-  std::erase_if(sweep.parameters,
-                [&](const auto& setting) { return !has_parameter(definition, setting.first); });
+  sweep.parameters = own_parameters(definition, sweep.parameters);
   ProgressLine line(catalog::full_name(definition));
   try {
     return compiler::verify(definition, sweep,

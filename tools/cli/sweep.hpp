@@ -22,6 +22,9 @@ class SweepOptions {
 void refuse_unknown_parameters(const compiler::Parameters& parameters,
                                const std::vector<dsl::Definition>& definitions);
 
+/// Those of the parameters that the schedule has.
+compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters);
+
 /// Verifies with those of the parameters that the schedule has, and shows its progress on a terminal. Adds
 /// each case that it tries to `tried`.
 compiler::Verdict prove(const dsl::Definition& definition, compiler::Sweep sweep,

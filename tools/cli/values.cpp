@@ -8,7 +8,6 @@
 #include <optional>
 #include <set>
 
-#include "compiler/verify/fault.hpp"
 #include "dsl/suggest.hpp"
 #include "runtime/base/text.hpp"
 #include "schedules/catalog.hpp"
@@ -27,11 +26,6 @@ auto parse_range(std::string_view option, std::string_view text, Parse parse) {
   const auto last = dots == std::string_view::npos ? first : parse(text.substr(dots + 2));
   if (last < first) throw UsageError(fmt::format("{}: the range `{}` ends before it starts", option, text));
   return std::pair(first, last);
-}
-
-bool has_parameter(const dsl::Definition& definition, const std::string& name) {
-  return std::any_of(definition.parameters.begin(), definition.parameters.end(),
-                     [&](const dsl::ParameterInfo& parameter) { return parameter.name == name; });
 }
 
 template <class Find>
@@ -116,25 +110,6 @@ compiler::Parameters parse_parameters(const std::vector<std::string>& assignment
       throw UsageError(fmt::format("--set: `{}` is set twice", name));
   }
   return parameters;
-}
-
-compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters) {
-  std::erase_if(parameters, [&](const auto& setting) { return !has_parameter(definition, setting.first); });
-  return parameters;
-}
-
-void refuse_unknown_parameters(const compiler::Parameters& parameters,
-                               const std::deque<dsl::Definition>& definitions) {
-  std::vector<std::string> known;
-  for (const dsl::Definition& definition : definitions) {
-    for (const dsl::ParameterInfo& parameter : definition.parameters) known.push_back(parameter.name);
-  }
-  for (const auto& [name, value] : parameters) {
-    if (std::ranges::find(known, name) != known.end()) continue;
-    throw UsageError(fmt::format("--set: there is no parameter `{}` ({}){}", name,
-                                 known.empty() ? "there are none" : "only " + compiler::listed(known),
-                                 dsl::did_you_mean(name, known)));
-  }
 }
 
 std::vector<int> parse_hosts(std::string_view text) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,12 +34,6 @@ std::vector<std::uint64_t> parse_byte_list(std::string_view option, std::string_
 
 /// The NAME=VALUE words of `--set`.
 compiler::Parameters parse_parameters(const std::vector<std::string>& assignments);
-
-/// Where one `--set` serves several schedules: those that a schedule has, and the check that each is some
-/// schedule's.
-compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters);
-void refuse_unknown_parameters(const compiler::Parameters& parameters,
-                               const std::deque<dsl::Definition>& definitions);
 
 /// Each rank's host, such as "0,1,1,0". Empty text gives no hosts.
 std::vector<int> parse_hosts(std::string_view text);
