@@ -19,9 +19,21 @@ constexpr std::string_view ordered_built_ins[] = {
     "exscan/doubling",  "reduce/flat",       "reduce/knomial",         "reduce_scatter/direct",
     "scan/doubling"};
 
-constexpr std::string_view uneven_built_ins[] = {
-    "allgather/bruck", "allgather/direct", "allgather/ring",        "alltoall/direct",    "alltoall/pairwise",
-    "gather/flat",     "scatter/flat",     "reduce_scatter/direct", "reduce_scatter/ring"};
+constexpr std::string_view uneven_built_ins[] = {"allgather/bruck",
+                                                 "allgather/by_host",
+                                                 "allgather/direct",
+                                                 "allgather/knomial",
+                                                 "allgather/neighbor_exchange",
+                                                 "allgather/ring",
+                                                 "allgather/sparbit",
+                                                 "alltoall/direct",
+                                                 "alltoall/pairwise",
+                                                 "gather/flat",
+                                                 "reduce_scatter/circulant",
+                                                 "reduce_scatter/direct",
+                                                 "reduce_scatter/recursive_halving",
+                                                 "reduce_scatter/ring",
+                                                 "scatter/flat"};
 
 constexpr std::size_t proofs_per_generation = 4096;
 constexpr std::size_t operations_per_generation = std::size_t{1} << 17;

@@ -1,17 +1,14 @@
 // What loading gives, and how `use` finds files.
 #include "dsl/load.hpp"
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <map>
 
 #include "tests/dsl/expect_error.hpp"
+#include "tests/support/folder.hpp"
 
 namespace {
 
 using namespace tutti::dsl;
-namespace fs = std::filesystem;
 
 std::optional<std::string_view> library(std::string_view path) {
   static const std::map<std::string_view, std::string_view> files{
@@ -25,24 +22,7 @@ std::optional<std::string_view> library(std::string_view path) {
 
 Definition load(const std::string& text) { return load_text({"kind/a.tutti", text}, library).at(0); }
 
-class Folder {
- public:
-  Folder() : path_((fs::temp_directory_path() / "tutti \u00E9 '$x XXXXXX").string()) {
-    REQUIRE(mkdtemp(path_.data()) != nullptr);
-  }
-  ~Folder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-
-  [[nodiscard]] std::string at(const std::string& name) const { return path_ + "/" + name; }
-  void write(const std::string& name, const std::string& text) const { std::ofstream(at(name)) << text; }
-
- private:
-  std::string path_;
-};
+using tutti::testing::Folder;
 
 TEST_CASE("a definition describes its schedule") {
   const Definition definition = load(R"(# Not this.

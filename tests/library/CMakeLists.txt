@@ -1,2 +1,2 @@
-tutti_test_program(library tutti_catalog tutti_compiler)
+tutti_test_program(library tutti_schedules)
 add_test(NAME library COMMAND test_library)

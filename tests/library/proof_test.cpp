@@ -1,12 +1,12 @@
-// Proves every built-in schedule, with the properties that its header promises.
+// Proves every built-in schedule, with the properties that selection counts on.
 #include <doctest/doctest.h>
 
 #include <map>
 #include <numeric>
-#include <set>
 
 #include "compiler/verify/verify.hpp"
 #include "schedules/catalog.hpp"
+#include "schedules/select/knowledge.hpp"
 
 namespace tutti::catalog {
 namespace {
@@ -15,15 +15,6 @@ using compiler::Parameters;
 using compiler::Verdict;
 
 constexpr int largest_size = 33;
-
-const std::set<std::string> ordered{
-    "allreduce/direct", "allreduce/knomial", "allreduce/rabenseifner", "allreduce/recursive_doubling",
-    "exscan/doubling",  "reduce/flat",       "reduce/knomial",         "reduce_scatter/direct",
-    "scan/doubling"};
-
-const std::set<std::string> for_uneven_rows{"allgather/direct",    "allgather/ring",       "alltoall/direct",
-                                            "alltoall/pairwise",   "gather/flat",          "scatter/flat",
-                                            "reduce_scatter/ring", "reduce_scatter/direct"};
 
 const std::map<std::string, std::vector<std::string>> other_values{
     {"radix", {"2", "3", "4", "7", "9223372036854775807"}}, {"segments", {"1", "3"}}};
@@ -42,10 +33,14 @@ void prove(const std::string& name, const compiler::Sweep& sweep) {
   std::vector<int> allowed = sweep.sizes;
   std::erase_if(allowed, [&](int size) { return !allows(name, size); });
   CHECK(verdict.sizes == allowed);
-  if (ordered.contains(name) || sweep.parameters.empty())
-    CHECK(verdict.properties.ordered == ordered.contains(name));
-  CHECK(verdict.properties.uniform == name.starts_with("allreduce/"));
-  if (for_uneven_rows.contains(name)) CHECK(verdict.properties.uneven);
+  // Some values of a parameter give a schedule more properties than selection counts on.
+  const auto agrees = [&](bool proved, bool promised) {
+    return sweep.parameters.empty() ? proved == promised : proved || !promised;
+  };
+  const compiler::Properties promised = schedules::built_in_properties(builtin(name));
+  CHECK(agrees(verdict.properties.ordered, promised.ordered));
+  CHECK(agrees(verdict.properties.uniform, promised.uniform));
+  CHECK(agrees(verdict.properties.uneven, promised.uneven));
 }
 
 std::vector<int> all_sizes() {

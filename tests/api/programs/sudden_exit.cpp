@@ -1,0 +1,49 @@
+// Exits while the JIT's thread is at work: sudden_exit main|thread|fork MILLISECONDS
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+#include <tutti/tutti.hpp>
+
+namespace {
+
+/// It is never freed, as in an MPI program that skips MPI_Finalize.
+tutti::Communicator* world;
+
+void give_the_jit_work() {
+  world = new tutti::Communicator(tutti::Communicator::from_launcher());
+  for (std::size_t count = 1; count <= 100; ++count) {
+    const std::vector<float> input(count);
+    std::vector<float> output(count);
+    for (int round = 0; round < 2; ++round) world->allreduce(input, output);
+  }
+}
+
+void call_at_exit() {
+  for (int round = 0; round < 3; ++round) world->barrier();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  const std::string_view how = argv[1];
+  const auto work = [&] {
+    give_the_jit_work();
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(argv[2])));
+  };
+  if (how == "thread") {
+    std::thread([&] {
+      work();
+      std::exit(0);
+    }).join();
+  }
+  work();
+  if (how == "fork") {
+    const pid_t child = fork();
+    if (child == 0) std::exit(0);
+    int status = 1;
+    return waitpid(child, &status, 0) == child && status == 0 ? 0 : 1;
+  }
+  return std::atexit(call_at_exit);
+}
