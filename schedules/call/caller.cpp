@@ -86,8 +86,9 @@ std::shared_ptr<Binding> Caller::find_or_make(const Call& call) try {
 } catch (const std::bad_alloc&) {
   recent_.fill(nullptr);
   fail_with_current_exception();
-} catch (...) {
-  rethrow_as_error();
+} catch (const Error& error) {
+  if (error.cause() == Cause::resource) group_->abort(error);
+  throw;
 }
 
 Choice Caller::choose(const Arguments& arguments) const {
@@ -101,7 +102,7 @@ Choice Caller::choose(const Arguments& arguments) const {
 }
 
 std::shared_ptr<Binding> Caller::make_binding(const Call& call, const Arguments& arguments,
-                                              compiler::Overlap overlap, const Choice& choice) {
+                                              compiler::Overlap overlap, const Choice& choice) try {
   const Algorithm& algorithm = *choice.algorithm;
   const Query query = arguments.query();
   auto program = std::make_shared<runtime::Program>(
@@ -110,6 +111,9 @@ std::shared_ptr<Binding> Caller::make_binding(const Call& call, const Arguments&
       compiler::make_signature(algorithm.definition, case_of(algorithm, placement_, query.root),
                                arguments.text()));
   return std::make_shared<Binding>(CallKey(call, arguments), overlap, choice, std::move(program));
+} catch (...) {
+  // A fault that the proof did not reach may lie in this rank's part alone.
+  fail_with_current_exception();
 }
 
 void Caller::log_first_use(Binding& binding) const {

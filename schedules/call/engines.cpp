@@ -68,11 +68,12 @@ void Engines::compile(Program& program) {
 }
 
 std::uint64_t Engines::review(const std::shared_ptr<Program>& program, std::uint64_t uses) {
-  if (!wants_code(*program) || given_up_) return never;
+  if (!wants_code(*program)) return never;
   if (const engine::Advance code = compiler::find_compiled(*program)) {
     install(*program, code, "compiled earlier");
     return never;
   }
+  if (given_up_) return never;
   if (!demands_jit_) {
     if (!has_short_step(*program)) {
       settings_.log(LogLevel::info, fmt::format("{}: not compiled, as it has no step of short transfers",

@@ -180,8 +180,7 @@ TEST_CASE("a waiting rank calls the idle hook") {
 bool is_registered(const void* data, std::size_t bytes, bool writing) {
   static const int device = 0;
   return runtime::StableMemory::find(&device, static_cast<const std::byte*>(data), bytes, writing,
-                                     [](auto...) { return std::make_shared<int>(); }) !=
-         nullptr;
+                                     [](auto...) { return std::make_shared<int>(); }) != nullptr;
 }
 
 TEST_CASE("memory stays registered for just as long as its allocation, handle or persistent call") {

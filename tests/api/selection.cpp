@@ -255,6 +255,24 @@ TEST_CASE("a schedule is verified for the real placement, or else says how far i
   check_all_say({std::string{proof->note}}, {"a group of 100000 is too large", "verified at sizes 1..33"});
 }
 
+TEST_CASE("a rank that can't make its plan fails the call on the others too") {
+  const auto body = [](Communicator& world) {
+    // Only the root has scratch for every rank's data, which passes the limit on a buffer's length.
+    world.use(Schedule::parse(R"(reduce hoard {
+  if rank != root { send input to root }
+  else {
+    scratch parts[size]
+    step { for peer in 0..size { if peer != root { recv parts[peer] from peer } } }
+    copy input to output
+    for peer in 0..size { if peer != root { reduce parts[peer] into output } }
+  }
+})"));
+    char byte = 0;
+    world.prepare({.kind = Kind::reduce, .input = &byte, .output = &byte, .count = std::size_t{1} << 60});
+  };
+  check_all_say(errors_of(4, {}, body), {"longer than the limit"});
+}
+
 TEST_CASE("ranks compare their rules and forced schedules by content") {
   const Folder folder;
   const auto form = [](const std::string& name, const std::vector<std::string>& values) {
