@@ -10,3 +10,6 @@ target_link_libraries(allreduce_c PRIVATE Tutti::tutti)
 
 add_executable(jit jit.cpp)
 target_link_libraries(jit PRIVATE Tutti::tutti)
+
+# The program takes the usual name of its build folder.
+add_subdirectory(conjugate_gradient conjugate_gradient.build)

@@ -96,8 +96,9 @@ constexpr SettingInfo table[] = {
     {"TUTTI_RULES", "", "A file of rules that select schedules; the built-in rules come after it.", own,
      [](Settings&, Text) {}},
     {"TUTTI_ENGINE", "auto",
-     "What runs the calls: interpreter, jit, or auto, which takes the JIT if there is one.", own,
-     [](Settings&, Text t) { choice(t, {"auto", "jit", "interpreter"}); }},
+     "What runs the calls: interpreter, jit, or auto, which takes code compiled ahead of time, or else the "
+     "JIT if there is one.",
+     own, [](Settings&, Text t) { choice(t, {"auto", "jit", "interpreter"}); }},
     {"TUTTI_STATS", "0",
      "1 makes the MPI interposer report, at the end, what became of rank 0's collectives.", own,
      [](Settings&, Text t) { boolean(t); }},

@@ -323,6 +323,11 @@ tutti_status tutti_schedule_load(const char* name, tutti_schedule** schedule) {
   return make_handle(schedule, "schedule", [&] { return tutti::Schedule::load(required(name, "name")); });
 }
 
+tutti_status tutti_schedule_compiled(const tutti_compiled* code, tutti_schedule** schedule) {
+  return make_handle(schedule, "schedule",
+                     [&] { return tutti::Schedule::compiled(*required(code, "code")); });
+}
+
 tutti_status tutti_schedule_parse(const char* text, const char* file, tutti_schedule** schedule) {
   return make_handle(schedule, "schedule", [&] {
     required(text, "text");

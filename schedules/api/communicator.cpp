@@ -4,6 +4,7 @@
 #include <tutti/tutti.hpp>
 
 #include "runtime/base/stable_memory.hpp"
+#include "schedules/aot.hpp"
 #include "schedules/call/caller.hpp"
 #include "schedules/catalog.hpp"
 
@@ -99,10 +100,18 @@ Schedule Schedule::parse(const std::string& text, const std::string& file) try {
   schedules::rethrow_as_error();
 }
 
+Schedule Schedule::compiled(const tutti_compiled& code) try {
+  dsl::Definition definition = schedules::definition_of(code);
+  return Schedule(schedules::make_algorithm(std::move(definition), schedules::parameters_of(code), &code));
+} catch (...) {
+  schedules::rethrow_as_error();
+}
+
 Schedule Schedule::with(const std::string& parameter, const std::string& value) const {
   compiler::Parameters parameters = algorithm_->parameters;
   parameters[parameter] = value;
-  return Schedule(schedules::make_algorithm(algorithm_->definition, std::move(parameters)));
+  return Schedule(
+      schedules::make_algorithm(algorithm_->definition, std::move(parameters), algorithm_->compiled));
 }
 
 Kind Schedule::kind() const { return static_cast<Kind>(algorithm_->definition.kind); }

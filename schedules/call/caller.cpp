@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "compiler/pipeline.hpp"
+#include "compiler/verify/fault.hpp"
+#include "schedules/aot.hpp"
 
 namespace tutti::schedules {
 namespace {
@@ -40,8 +42,11 @@ std::shared_ptr<Binding> Caller::bind(const Call& call) {
 
 void Caller::review(Binding& binding) try {
   binding.until_review = 1;
-  if (binding.program->attached())
-    binding.until_review = job_->engines().review(binding.program, binding.uses);
+  if (binding.program->attached()) {
+    binding.until_review = is_aot(*binding.choice.algorithm)
+                               ? Engines::never
+                               : job_->engines().review(binding.program, binding.uses);
+  }
   binding.uses += binding.until_review;
 } catch (...) {
   fail_with_current_exception();
@@ -53,7 +58,7 @@ std::shared_ptr<Binding> Caller::prepare(const Call& call) {
   // Even if it is connected: this takes a call's number, and other ranks may not have the program.
   group_->connect(*binding->program);
   try {
-    job_->engines().compile(*binding->program);
+    if (!is_aot(*binding->choice.algorithm)) job_->engines().compile(*binding->program);
   } catch (...) {
     fail_with_current_exception();
   }
@@ -110,10 +115,26 @@ std::shared_ptr<Binding> Caller::make_binding(const Call& call, const Arguments&
       arguments.layout(), arguments.reduction(),
       compiler::make_signature(algorithm.definition, case_of(algorithm, placement_, query.root),
                                arguments.text()));
+  if (is_aot(algorithm)) install_aot(algorithm, *program);
   return std::make_shared<Binding>(CallKey(call, arguments), overlap, choice, std::move(program));
 } catch (...) {
   // A fault that the proof did not reach may lie in this rank's part alone.
   fail_with_current_exception();
+}
+
+void Caller::install_aot(const Algorithm& algorithm, runtime::Program& program) const {
+  const tutti_compiled& code = *algorithm.compiled;
+  const auto warn = [&](const std::string& why) {
+    const std::string warning = fmt::format("{} {}; those calls run on the interpreter", algorithm.name, why);
+    group_->endpoint()->warn_once(warning, warning);
+  };
+  if (lists_size(code, group_->size())) {
+    if (!install_compiled(code, program))
+      warn("was not compiled for this rank's part with these hosts and parameters");
+  } else if (group_->rank() == 0) {
+    warn(fmt::format("was compiled for {} ranks, not for {}",
+                     compiler::as_ranges({code.sizes.begin(), code.sizes.end()}), group_->size()));
+  }
 }
 
 void Caller::log_first_use(Binding& binding) const {

@@ -64,6 +64,11 @@ class Caller {
   std::shared_ptr<Binding> make_binding(const Call& call, const Arguments& arguments,
                                         compiler::Overlap overlap, const Choice& choice);
   [[nodiscard]] Choice choose(const Arguments& arguments) const;
+  /// The JIT leaves such an algorithm alone, so that the application never loads LLVM for it.
+  [[nodiscard]] bool is_aot(const Algorithm& algorithm) const {
+    return algorithm.compiled != nullptr && job_->engines().allows_aot();
+  }
+  void install_aot(const Algorithm& algorithm, runtime::Program& program) const;
   void review(Binding& binding);
   [[noreturn]] void fail_with_current_exception();
   std::shared_ptr<Caller> subgroup(std::span<const int> ranks);

@@ -18,6 +18,9 @@ class Engines : public std::enable_shared_from_this<Engines> {
   /// Leaves it to another rank on this machine to warn that there is no JIT.
   void keep_quiet() { quiet_ = true; }
 
+  /// Whether a schedule that was compiled ahead of time runs its own code: no setting names an engine.
+  [[nodiscard]] bool allows_aot() const { return allows_jit_ && !demands_jit_; }
+
   /// Compiles now. Throws only if the settings demand the JIT.
   void compile(runtime::Program& program);
 

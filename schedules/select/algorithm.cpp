@@ -98,7 +98,8 @@ Parameters parameters_for(const dsl::Definition& definition, const std::vector<d
 
 }  // namespace
 
-SharedAlgorithm make_algorithm(dsl::Definition definition, Parameters parameters) {
+SharedAlgorithm make_algorithm(dsl::Definition definition, Parameters parameters,
+                               const tutti_compiled* compiled) {
   for (const auto& [name, value] : parameters) check_parameter(definition, name, value);
   const std::string name = catalog::full_name(definition);
   const std::string values = parameter_text(definition, parameters);
@@ -106,7 +107,7 @@ SharedAlgorithm make_algorithm(dsl::Definition definition, Parameters parameters
       is_built_in_name(name) && catalog::builtin(name).fingerprint == definition.fingerprint;
   const std::uint64_t identity = runtime::Hash{}.add(name).add(definition.fingerprint).add(values).value();
   return std::make_shared<const Algorithm>(Algorithm{std::move(definition), std::move(parameters), built_in,
-                                                     intern(name), intern(values), identity});
+                                                     intern(name), intern(values), identity, compiled});
 }
 
 std::vector<dsl::Definition> find_definitions(const std::string& word, const std::string& folder) try {

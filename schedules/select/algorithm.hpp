@@ -9,6 +9,8 @@
 
 #include "compiler/expand/expand.hpp"
 
+struct tutti_compiled;
+
 namespace tutti::schedules {
 
 struct Algorithm {
@@ -18,12 +20,14 @@ struct Algorithm {
   std::string_view name;            ///< KIND/NAME, interned.
   std::string_view parameter_text;  ///< All parameters with their values, defaults included; interned.
   std::uint64_t identity = 0;       ///< Of the schedule's text and the parameters, wherever its file lies.
+  const tutti_compiled* compiled = nullptr;  ///< Its code, if it was compiled ahead of time.
 };
 
 using SharedAlgorithm = std::shared_ptr<const Algorithm>;
 
 /// Refuses a parameter that the schedule lacks, and a value that is no constant of the language.
-SharedAlgorithm make_algorithm(dsl::Definition definition, compiler::Parameters parameters = {});
+SharedAlgorithm make_algorithm(dsl::Definition definition, compiler::Parameters parameters = {},
+                               const tutti_compiled* compiled = nullptr);
 
 /// Takes what `catalog::find_all` does, and gives at least one. A relative path starts from `folder`.
 std::vector<dsl::Definition> find_definitions(const std::string& word, const std::string& folder = {});

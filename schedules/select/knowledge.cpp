@@ -1,4 +1,5 @@
 #include "schedules/select/knowledge.hpp"
+#include "schedules/aot.hpp"
 
 #include <fmt/format.h>
 
@@ -92,6 +93,17 @@ Proof verify(const dsl::Definition& definition, const compiler::Case& group) {
   return {std::nullopt, verdict.properties, verdict.complete, intern(verdict.note)};
 }
 
+/// What `tutti compile` proved, if that covers this group. It tried only some placements.
+std::optional<Proof> proved_ahead(const Algorithm& algorithm, const Placement& placement) {
+  const tutti_compiled* code = algorithm.compiled;
+  if (code == nullptr || !lists_size(*code, placement.size) || algorithm.definition.reads_hosts ||
+      algorithm.parameters != parameters_of(*code)) {
+    return std::nullopt;
+  }
+  return Proof{.properties = {code->ordered, code->uniform, code->uneven},
+               .note = intern("verified when it was compiled")};
+}
+
 }  // namespace
 
 compiler::Case case_of(const Algorithm& algorithm, const Placement& placement, int root) {
@@ -107,6 +119,8 @@ compiler::Properties built_in_properties(const dsl::Definition& definition) {
 }
 
 std::shared_ptr<const Proof> proof_of(const Algorithm& algorithm, const Placement& placement, int root) try {
+  if (std::optional<Proof> proof = proved_ahead(algorithm, placement))
+    return std::make_shared<const Proof>(*proof);
   static auto& proofs = *new SharedCache<Proof>(proofs_per_generation);
   // No built-in's `require` reads the root.
   if (algorithm.built_in) root = 0;

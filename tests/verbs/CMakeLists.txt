@@ -9,5 +9,6 @@ target_compile_options(tutti_strict_device PRIVATE -O1)
 target_link_libraries(tutti_strict_device PUBLIC tutti_test_ranks Boost::headers)
 
 tutti_test_program(verbs tutti_strict_device)
+add_dependencies(test_verbs tutti_test_compiled)
 add_test(NAME verbs COMMAND test_verbs)
 set_tests_properties(verbs PROPERTIES TIMEOUT 600)

@@ -78,6 +78,8 @@ TEST_CASE("ranks may run different engines") {
   names.insert(names.end(), {"allreduce/ring", "alltoall/bruck", "bcast/chain"});
   strict::expect_success({3, tight}, [&](Group& group, Host&) {
     run_all(group, names, {5, 500}, group.rank() == 1 ? Engine::interpreter : Engine::jit);
+    run_all(group, case_names("progress"), {5, 500}, static_cast<Engine>(group.rank()));
+    run_all(group, case_names("good"), {0, 5, 500}, group.rank() == 1 ? Engine::interpreter : Engine::aot);
   });
 }
 

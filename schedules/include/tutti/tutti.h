@@ -160,6 +160,9 @@ tutti_status tutti_last_call(const tutti_communicator* communicator, tutti_repor
 tutti_status tutti_schedule_load(const char* name, tutti_schedule** schedule);
 /* `file` may be null. */
 tutti_status tutti_schedule_parse(const char* text, const char* file, tutti_schedule** schedule);
+/* `code` is declared in a header that `tutti compile` wrote. */
+struct tutti_compiled;
+tutti_status tutti_schedule_compiled(const struct tutti_compiled* code, tutti_schedule** schedule);
 /* Takes effect at the next tutti_use. */
 tutti_status tutti_schedule_set(tutti_schedule* schedule, const char* parameter, const char* value);
 /* -1 for null. */

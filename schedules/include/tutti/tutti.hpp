@@ -14,6 +14,8 @@
 #include <tutti/collectives.hpp>
 #include <tutti/memory.hpp>
 
+struct tutti_compiled;
+
 namespace tutti {
 
 namespace schedules {
@@ -34,6 +36,8 @@ class TUTTI_API Schedule {
   static Schedule load(const std::string& name);
   /// Takes the text of one schedule, which may `use` the built-in files. `file` names it in messages.
   static Schedule parse(const std::string& text, const std::string& file = "<text>");
+  /// For the headers that `tutti compile` writes, which call it from `tutti::compiled::KIND_NAME()`.
+  static Schedule compiled(const tutti_compiled& code);
 
   /// The same schedule with a parameter set, to a constant of the language such as "4" or "[1, 2]".
   [[nodiscard]] Schedule with(const std::string& parameter, const std::string& value) const;
