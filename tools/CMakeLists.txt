@@ -21,7 +21,9 @@ add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/report.cpp bench/te
 target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_compiler tutti_catalog
   nlohmann_json::nlohmann_json)
 
-add_subdirectory(mpi)
+if(TUTTI_MPI)
+  add_subdirectory(mpi)
+endif()
 set_source_files_properties(cli/info.cpp PROPERTIES COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")
 

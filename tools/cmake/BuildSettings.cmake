@@ -2,6 +2,7 @@
 include(GNUInstallDirs)
 
 option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(TUTTI_INSTALL "Add the rules that install and package Tutti" ${PROJECT_IS_TOP_LEVEL})
 option(TUTTI_WERROR "Treat warnings as errors" OFF)
 option(TUTTI_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 
