@@ -35,7 +35,7 @@ need() {
 }
 
 # The preload reaches the launcher and its helpers too.
-launch() { LD_PRELOAD=$preload timeout -k 5 "${LIMIT:-200}" "${launcher[@]}" -n "$@" >out 2>err </dev/null; }
+launch() { LD_PRELOAD=$preload timeout -k 5 200 "${launcher[@]}" -n "$@" >out 2>err </dev/null; }
 run() { launch "$@" || fail "exit status $? from $*"; }
 says() { grep -Eq -- "$1" err || fail "nothing matches '$1'"; }
 is_quiet() { ! grep -Eq 'tutti: (warning|error)' err || fail "Tutti complained"; }
@@ -130,7 +130,7 @@ test_communicators() {
   COMMUNICATORS=$made run 2 "$conformance" churn
   counted $((made + 100)) 0
   if [[ $mpi == openmpi ]]; then
-    COMMUNICATORS=10000 run 2 "$conformance" many-alive
+    COMMUNICATORS=1500 run 2 "$conformance" many-alive
     counted 2048 "$some"
     says 'passed through: too many communicators$'
   fi

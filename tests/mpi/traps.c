@@ -143,6 +143,7 @@ static int handled_code;
 
 static void note_error(MPI_Comm* comm, int* code, ...) {
   (void)comm;
+  EXPECT(handled_code == MPI_SUCCESS, "the handler was called twice");
   handled_code = *code;
 }
 
@@ -183,6 +184,10 @@ void check_errors(Group world) {
   expect_error(MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, comm), MPI_ERR_OP);
   expect_error(MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_DOUBLE, MPI_SUM, comm), MPI_ERR_BUFFER);
   expect_error(MPI_Allgather(in, 2, MPI_DOUBLE, out, 1, MPI_DOUBLE, comm), MPI_ERR_TRUNCATE);
+  MPI_Datatype uncommitted;
+  MPI_Type_vector(2, 1, 2, MPI_DOUBLE, &uncommitted);
+  expect_error(MPI_Allgather(in, 1, uncommitted, out, 2, MPI_DOUBLE, comm), MPI_ERR_TYPE);
+  MPI_Type_free(&uncommitted);
   expect_sum(comm, 0);
   expect_error(MPI_Allreduce(in, out, world.rank == 1 ? 6 : 8, MPI_DOUBLE, MPI_SUM, comm), ADDED_CLASS);
   expect_error(MPI_Barrier(comm), ADDED_CLASS);

@@ -141,22 +141,23 @@ inline Arguments alltoallv(const void* in, Numbers in_counts, Numbers in_places,
 
 /// The bytes of a row of a predefined datatype without gaps; negative for anything else.
 [[gnu::always_inline]] inline std::int64_t plain_bytes(const UserBuffer& buffer) {
-  const PredefinedType& type = predefined_types[buffer.type];
+  const PredefinedType* type = predefined_types.find(buffer.type);
   std::int64_t bytes = 0;
-  const bool plain = type.bytes != 0 && !type.has_gaps && buffer.address != MPI_IN_PLACE;
-  return plain && !__builtin_mul_overflow(buffer.count, type.bytes, &bytes) ? bytes : -1;
+  const bool plain = type != nullptr && type->bytes != 0 && !type->has_gaps && buffer.address != MPI_IN_PLACE;
+  return plain && !__builtin_mul_overflow(buffer.count, type->bytes, &bytes) ? bytes : -1;
 }
 
 [[gnu::always_inline]] inline bool describe_plain_reduction(const Arguments& given, int rank, Call& call) {
-  const PredefinedType& type = predefined_types[given.input.type];
-  const PredefinedOp& op = predefined_ops[given.op];
+  const PredefinedType* type = predefined_types.find(given.input.type);
+  const PredefinedOp* op = predefined_ops.find(given.op);
+  if (type == nullptr || op == nullptr || (type->native & op->bit) == 0 || given.input.count < 0)
+    return false;
   if (given.in_place(rank)) call.input = call.output;
   if (!given.uses_output(rank)) call.output = nullptr;
-  call.type = type.type;
-  call.op = op.op;
-  call.count = static_cast<std::size_t>(given.input.count) * type.lanes;
-  return (type.native & op.bit) != 0 && given.input.count >= 0 && call.input != MPI_IN_PLACE &&
-         call.output != MPI_IN_PLACE;
+  call.type = type->type;
+  call.op = op->op;
+  call.count = static_cast<std::size_t>(given.input.count) * type->lanes;
+  return call.input != MPI_IN_PLACE && call.output != MPI_IN_PLACE;
 }
 
 [[gnu::always_inline]] inline bool describe_plain_movement(const Arguments& given, int rank, Call& call) {

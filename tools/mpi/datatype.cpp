@@ -37,7 +37,7 @@ bool repeats_dense_type(MPI_Datatype handle, const Envelope& envelope) {
   MPI_Aint no_address = 0;
   MPI_Datatype inner = MPI_DATATYPE_NULL;
   check(PMPI_Type_get_contents(handle, 1, 0, 1, &count, &no_address, &inner));
-  const Datatype type = Datatype::of(inner);
+  const Datatype type = Datatype::of(inner, MPI_COMM_NULL);
   if (type.predefined.bytes == 0 && envelope_of(inner).combiner != MPI_COMBINER_NAMED) PMPI_Type_free(&inner);
   return type.dense;
 }
@@ -87,19 +87,19 @@ void convert(Direction direction, const void* elements, std::size_t count, const
     if (user == MPI_BOTTOM || type.bytes > INT_MAX) {
       convert_by_message(direction, user, now, type, plain);
     } else if (direction == Direction::pack) {
-      check(PMPI_Pack(user, now, type.handle, plain, now * type.bytes, &position, MPI_COMM_SELF));
+      check(PMPI_Pack(user, now, type.handle, plain, now * type.bytes, &position, type.comm));
     } else {
-      check(PMPI_Unpack(plain, now * type.bytes, &position, user, now, type.handle, MPI_COMM_SELF));
+      check(PMPI_Unpack(plain, now * type.bytes, &position, user, now, type.handle, type.comm));
     }
   }
 }
 
 }  // namespace
 
-Datatype Datatype::of(MPI_Datatype handle) {
+Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
   PredefinedType predefined = predefined_types[handle];
   if (predefined.bytes != 0 && !predefined.has_gaps)
-    return {handle, predefined.bytes, predefined.bytes, true, predefined};
+    return {handle, predefined.bytes, predefined.bytes, true, predefined, comm};
   if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{})
     throw Fault(MPI_ERR_TYPE, "the datatype is null");
 
@@ -112,7 +112,7 @@ Datatype Datatype::of(MPI_Datatype handle) {
   if (predefined.bytes == 0) predefined = describe_selected_kind(handle, envelope.combiner);
   const bool is_basic = predefined.bytes != 0 || envelope.combiner == MPI_COMBINER_NAMED;
   const bool dense = size == extent && (is_basic || repeats_dense_type(handle, envelope));
-  return {handle, static_cast<std::size_t>(size), extent, dense, predefined};
+  return {handle, static_cast<std::size_t>(size), extent, dense, predefined, comm};
 }
 
 void Datatype::pack(const void* elements, std::size_t count, void* packed) const {

@@ -12,9 +12,10 @@ struct Datatype {
   std::ptrdiff_t extent = 0;
   bool dense = true;  ///< An array of it is its own packed form.
   PredefinedType predefined = {};
+  MPI_Comm comm = MPI_COMM_NULL;  ///< That of the call, whose error handler hears of faults in packing.
 
   /// Throws for a null handle.
-  static Datatype of(MPI_Datatype handle);
+  static Datatype of(MPI_Datatype handle, MPI_Comm comm);
 
   void pack(const void* elements, std::size_t count, void* packed) const;
   void unpack(const void* packed, std::size_t count, void* elements) const;

@@ -45,6 +45,8 @@ int raise_current_exception(const char* function, MPI_Comm comm) {
   const char* message = nullptr;
   try {
     throw;
+  } catch (const LibraryFault& fault) {
+    return fault.error_class();
   } catch (const Fault& fault) {
     code = fault.error_class();
     message = fault.what();

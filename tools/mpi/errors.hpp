@@ -17,9 +17,14 @@ class Fault : public std::runtime_error {
   int error_class_;
 };
 
+/// A call of the MPI library failed, and so the library has called an error handler already.
+struct LibraryFault : Fault {
+  using Fault::Fault;
+};
+
 /// Throws unless a call of the MPI library succeeded.
 inline void check(int code) {
-  if (code != MPI_SUCCESS) throw Fault(code, "the MPI library refused a call of the interposer");
+  if (code != MPI_SUCCESS) throw LibraryFault(code, "the MPI library refused a call of the interposer");
 }
 
 /// Gives the current exception to the error handler of `comm`, and returns its error code.

@@ -4,22 +4,38 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 
 namespace tutti::mpi {
 
+inline constexpr std::uint32_t golden_ratio = 0x9e3779b1;
+
 template <int bits, class Handle>
-std::size_t hash_of(Handle handle) {
-  return static_cast<std::uint32_t>((std::uintptr_t)handle) * 0x9e3779b1U >> (32 - bits);
+std::size_t hash_of(Handle handle, std::uint32_t multiplier = golden_ratio) {
+  return static_cast<std::uint32_t>((std::uintptr_t)handle) * multiplier >> (32 - bits);
 }
 
 /// Facts about predefined handles. They are never freed, so it is filled once and then read without a lock.
 template <class Handle, class Value, int bits>
 class ConstantMap {
  public:
-  void add(Handle handle, const Value& value) { slots_[place_of(handle)] = {handle, value}; }
+  /// Tries multipliers until no two handles share a slot, so that a look-up has no loop. That takes some
+  /// dozens of tries if there are 8 slots for each handle.
+  void fill(const std::map<Handle, Value>& entries) {
+    for (multiplier_ = golden_ratio; !try_to_fill(entries);) multiplier_ *= golden_ratio;
+  }
+
+  /// Null for any other handle.
+  [[nodiscard]] const Value* find(Handle handle) const {
+    const Slot& slot = slots_[hash_of<bits>(handle, multiplier_)];
+    return slot.handle == handle ? &slot.value : nullptr;
+  }
 
   /// `Value{}` for any other handle.
-  const Value& operator[](Handle handle) const { return slots_[place_of(handle)].value; }
+  Value operator[](Handle handle) const {
+    const Value* value = find(handle);
+    return value == nullptr ? Value{} : *value;
+  }
 
  private:
   struct Slot {
@@ -27,15 +43,18 @@ class ConstantMap {
     Value value{};
   };
 
-  [[nodiscard]] std::size_t place_of(Handle handle) const {
-    std::size_t place = hash_of<bits>(handle);
-    while (slots_[place].handle != handle && slots_[place].handle != Handle{}) [[unlikely]] {
-      place = (place + 1) % slots_.size();
+  bool try_to_fill(const std::map<Handle, Value>& entries) {
+    slots_.fill({});
+    for (const auto& [handle, value] : entries) {
+      Slot& slot = slots_[hash_of<bits>(handle, multiplier_)];
+      if (slot.handle != Handle{}) return false;
+      slot = {handle, value};
     }
-    return place;
+    return true;
   }
 
   std::array<Slot, std::size_t{1} << bits> slots_{};
+  std::uint32_t multiplier_ = 0;
 };
 
 }  // namespace tutti::mpi

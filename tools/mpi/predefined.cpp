@@ -64,61 +64,71 @@ PredefinedType describe(MPI_Datatype handle, const Family& family) {
           .native = type ? family.native : OpSet{}};
 }
 
+using Types = std::map<MPI_Datatype, PredefinedType>;
+
 /// MPICH gives the datatypes that it was built without as null.
-void learn(const Family& family, std::initializer_list<MPI_Datatype> handles) {
+void learn(Types& types, const Family& family, std::initializer_list<MPI_Datatype> handles) {
   for (MPI_Datatype handle : handles) {
-    if (handle != MPI_DATATYPE_NULL) predefined_types.add(handle, describe(handle, family));
+    if (handle != MPI_DATATYPE_NULL) types[handle] = describe(handle, family);
   }
 }
 
-void learn_c_types() {
-  learn(signed_integers, {MPI_SIGNED_CHAR, MPI_SHORT, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT8_T,
-                          MPI_INT16_T, MPI_INT32_T, MPI_INT64_T, MPI_AINT, MPI_OFFSET, MPI_COUNT});
-  learn(unsigned_integers, {MPI_UNSIGNED_CHAR, MPI_UNSIGNED_SHORT, MPI_UNSIGNED, MPI_UNSIGNED_LONG,
-                            MPI_UNSIGNED_LONG_LONG, MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T});
+void learn_c_types(Types& types) {
+  learn(types, signed_integers,
+        {MPI_SIGNED_CHAR, MPI_SHORT, MPI_INT, MPI_LONG, MPI_LONG_LONG, MPI_INT8_T, MPI_INT16_T, MPI_INT32_T,
+         MPI_INT64_T, MPI_AINT, MPI_OFFSET, MPI_COUNT});
+  learn(types, unsigned_integers,
+        {MPI_UNSIGNED_CHAR, MPI_UNSIGNED_SHORT, MPI_UNSIGNED, MPI_UNSIGNED_LONG, MPI_UNSIGNED_LONG_LONG,
+         MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T});
   // The standard defines no reduction of these, but both libraries do.
-  learn(std::is_signed_v<char> ? signed_integers : unsigned_integers, {MPI_CHAR});
-  learn(reals, {MPI_FLOAT, MPI_DOUBLE, MPI_LONG_DOUBLE});
-  learn(complexes, {MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_C_LONG_DOUBLE_COMPLEX,
-                    MPI_CXX_FLOAT_COMPLEX, MPI_CXX_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX});
-  learn({Number::unsigned_integer, logical, logical}, {MPI_C_BOOL, MPI_CXX_BOOL});
-  learn({Number::unsigned_integer, bitwise, bitwise}, {MPI_BYTE});
-  learn({Number::signed_integer, located, located}, {MPI_SHORT_INT, MPI_2INT, MPI_LONG_INT});
-  learn({Number::real, located, located}, {MPI_FLOAT_INT, MPI_DOUBLE_INT, MPI_LONG_DOUBLE_INT});
-  learn({}, {MPI_WCHAR, MPI_PACKED});
+  learn(types, std::is_signed_v<char> ? signed_integers : unsigned_integers, {MPI_CHAR});
+  learn(types, reals, {MPI_FLOAT, MPI_DOUBLE, MPI_LONG_DOUBLE});
+  learn(types, complexes,
+        {MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_C_LONG_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX,
+         MPI_CXX_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX});
+  learn(types, {Number::unsigned_integer, logical, logical}, {MPI_C_BOOL, MPI_CXX_BOOL});
+  learn(types, {Number::unsigned_integer, bitwise, bitwise}, {MPI_BYTE});
+  learn(types, {Number::signed_integer, located, located}, {MPI_SHORT_INT, MPI_2INT, MPI_LONG_INT});
+  learn(types, {Number::real, located, located}, {MPI_FLOAT_INT, MPI_DOUBLE_INT, MPI_LONG_DOUBLE_INT});
+  learn(types, {}, {MPI_WCHAR, MPI_PACKED});
 }
 
-void learn_fortran_types() {
-  learn(signed_integers, {MPI_INTEGER});
-  learn(reals, {MPI_REAL, MPI_DOUBLE_PRECISION});
-  learn(complexes, {MPI_COMPLEX, MPI_DOUBLE_COMPLEX});
+void learn_fortran_types(Types& types) {
+  learn(types, signed_integers, {MPI_INTEGER});
+  learn(types, reals, {MPI_REAL, MPI_DOUBLE_PRECISION});
+  learn(types, complexes, {MPI_COMPLEX, MPI_DOUBLE_COMPLEX});
   // Only the MPI library knows which bits its Fortran compiler takes for true.
-  learn({.defined = logical}, {MPI_LOGICAL});
-  learn({.defined = located}, {MPI_2INTEGER, MPI_2REAL, MPI_2DOUBLE_PRECISION});
-  learn({}, {MPI_CHARACTER});
+  learn(types, {.defined = logical}, {MPI_LOGICAL});
+  learn(types, {.defined = located}, {MPI_2INTEGER, MPI_2REAL, MPI_2DOUBLE_PRECISION});
+  learn(types, {}, {MPI_CHARACTER});
 #if defined(MPI_INTEGER1) && defined(MPI_INTEGER2) && defined(MPI_INTEGER4) && defined(MPI_INTEGER8)
-  learn(signed_integers, {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8});
+  learn(types, signed_integers, {MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8});
 #endif
 #if defined(MPI_REAL4) && defined(MPI_REAL8) && defined(MPI_COMPLEX8) && defined(MPI_COMPLEX16)
-  learn(reals, {MPI_REAL4, MPI_REAL8});
-  learn(complexes, {MPI_COMPLEX8, MPI_COMPLEX16});
+  learn(types, reals, {MPI_REAL4, MPI_REAL8});
+  learn(types, complexes, {MPI_COMPLEX8, MPI_COMPLEX16});
 #endif
 #if defined(MPI_REAL16) && defined(MPI_COMPLEX32)
-  learn(reals, {MPI_REAL16});
-  learn(complexes, {MPI_COMPLEX32});
+  learn(types, reals, {MPI_REAL16});
+  learn(types, complexes, {MPI_COMPLEX32});
 #endif
 }
 
 }  // namespace
 
 void learn_predefined() {
-  learn_c_types();
-  learn_fortran_types();
+  Types types;
+  learn_c_types(types);
+  learn_fortran_types(types);
+  predefined_types.fill(types);
+
   const std::pair<MPI_Op, Op> ops[] = {
       {MPI_SUM, Op::sum},   {MPI_PROD, Op::prod}, {MPI_MIN, Op::min},       {MPI_MAX, Op::max},
       {MPI_LAND, Op::land}, {MPI_LOR, Op::lor},   {MPI_LXOR, Op::lxor},     {MPI_BAND, Op::band},
       {MPI_BOR, Op::bor},   {MPI_BXOR, Op::bxor}, {MPI_MINLOC, Op::minloc}, {MPI_MAXLOC, Op::maxloc}};
-  for (const auto& [handle, op] : ops) predefined_ops.add(handle, {set_of(op), op});
+  std::map<MPI_Op, PredefinedOp> known;
+  for (const auto& [handle, op] : ops) known[handle] = {set_of(op), op};
+  predefined_ops.fill(known);
 }
 
 PredefinedType describe_selected_kind(MPI_Datatype handle, int combiner) {

@@ -8,11 +8,11 @@ namespace tutti::mpi {
 namespace {
 
 /// The collectives that don't reduce count in bytes, so that each rank may have a datatype of its own.
-void open_in_bytes(Staging& staging, const UserBuffer& buffer, int rows) {
+void open_in_bytes(Staging& staging, const UserBuffer& buffer, int rows, MPI_Comm comm) {
   if (buffer.uneven && !buffer.displacements) throw Fault(MPI_ERR_ARG, "the array of displacements is null");
   // MPICH takes any datatype for no elements.
   const bool empty = !buffer.uneven && buffer.count == 0;
-  staging.open(buffer, empty ? Datatype{} : Datatype::of(buffer.type), rows, 1);
+  staging.open(buffer, empty ? Datatype{} : Datatype::of(buffer.type, comm), rows, 1);
 }
 
 }  // namespace
@@ -52,14 +52,14 @@ void Proxy::move(const Arguments& given) {
   if (given.input.uneven) call.input_rows = &input_rows;
   if (given.output.uneven) call.output_rows = &output_rows;
   if (has_input) {
-    open_in_bytes(input_, given.input, rows_in);
+    open_in_bytes(input_, given.input, rows_in, given.comm);
     input_.pack(0, rows_in);
     input_rows = input_.rows();
     call.input = input_.data();
     call.count = input_.units_in(own_in);
   }
   if (has_output) {
-    open_in_bytes(output_, given.output, rows_out);
+    open_in_bytes(output_, given.output, rows_out, given.comm);
     if (has_input && output_.units_in(own_out) != call.count)
       throw Fault(MPI_ERR_TRUNCATE, "a rank sends itself another length than it receives");
     output_rows = output_.rows();
@@ -88,9 +88,9 @@ Reason Proxy::reduce(const Arguments& given) {
   MPI_Op op = given.op;
   if (op == MPI_OP_NULL || op == MPI_Op{} || op == MPI_REPLACE || op == MPI_NO_OP)
     throw Fault(MPI_ERR_OP, "the operator is null, or only for one-sided calls");
-  Datatype type = Datatype::of(given.input.type);
+  Datatype type = Datatype::of(given.input.type, given.comm);
   const PredefinedType& known = type.predefined;
-  const PredefinedOp& built_in = predefined_ops[op];
+  const PredefinedOp built_in = predefined_ops[op];
   if ((built_in.bit & ~known.defined) != 0) return reasons::undefined_reduction;
   if (known.has_gaps) {
     type.dense = true;
