@@ -8,11 +8,11 @@
 
 namespace tutti::mpi {
 
-inline constexpr std::uint32_t golden_ratio = 0x9e3779b1;
+inline constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
 
 template <int bits, class Handle>
-std::size_t hash_of(Handle handle, std::uint32_t multiplier = golden_ratio) {
-  return static_cast<std::uint32_t>((std::uintptr_t)handle) * multiplier >> (32 - bits);
+std::size_t hash_of(Handle handle, std::uint64_t multiplier = golden_ratio) {
+  return (std::uintptr_t)handle * multiplier >> (64 - bits);
 }
 
 /// Facts about predefined handles. They are never freed, so it is filled once and then read without a lock.
@@ -54,7 +54,7 @@ class ConstantMap {
   }
 
   std::array<Slot, std::size_t{1} << bits> slots_{};
-  std::uint32_t multiplier_ = 0;
+  std::uint64_t multiplier_ = 0;
 };
 
 }  // namespace tutti::mpi
