@@ -247,6 +247,9 @@ class Collectives {
   }
 
  private:
+  friend Self;
+  Collectives() = default;
+
   Self& self() { return static_cast<Self&>(*this); }
 
   template <class In, class Out>
