@@ -18,7 +18,7 @@ namespace {
 
 struct State {
   std::mutex plugin_mutex;
-  std::map<std::string, JitPlugin*> plugins;  ///< By the setting that names one.
+  std::map<std::pair<std::string, bool>, JitPlugin*> plugins;  ///< By the settings that shape one.
   std::mutex code_mutex;
   std::map<std::string, engine::Advance> code;
 };
@@ -47,13 +47,14 @@ std::string find_plugin() {
 
 /// Needs the plug-in's mutex.
 JitPlugin& open_plugin(const runtime::Settings& settings) {
-  JitPlugin*& plugin = state().plugins[settings.jit_plugin];
+  const bool generic_cpu = settings.text_of("TUTTI_JIT_CPU") == "generic";
+  JitPlugin*& plugin = state().plugins[{settings.jit_plugin, generic_cpu}];
   if (plugin != nullptr) return *plugin;
   const std::string path = settings.jit_plugin.empty() ? find_plugin() : settings.jit_plugin;
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, open_jit_plugin_symbol);
   if (entry == nullptr) throw std::runtime_error(dlerror());
-  plugin = reinterpret_cast<OpenJitPlugin*>(entry)(engine::abi_version, sizeof(Blueprint::Node));
+  plugin = reinterpret_cast<OpenJitPlugin*>(entry)(engine::abi_version, sizeof(Blueprint::Node), generic_cpu);
   if (plugin == nullptr) throw std::runtime_error(fmt::format("{} is from another version of Tutti", path));
   return *plugin;
 }

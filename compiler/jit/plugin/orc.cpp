@@ -55,7 +55,7 @@ struct Unit {
 
 class OrcPlugin final : public JitPlugin {
  public:
-  OrcPlugin() {
+  explicit OrcPlugin(bool generic_cpu) {
     if (LLVMInitializeNativeTarget() != 0 || LLVMInitializeNativeAsmPrinter() != 0) {
       throw std::runtime_error("LLVM has no back end for this CPU");
     }
@@ -64,8 +64,8 @@ class OrcPlugin final : public JitPlugin {
     LLVMTargetRef target = nullptr;
     if (char* error = nullptr; LLVMGetTargetFromTriple(triple, &target, &error) != 0)
       throw std::runtime_error(take_text(error));
-    const std::string cpu = take_text(LLVMGetHostCPUName());
-    const std::string features = take_text(LLVMGetHostCPUFeatures());
+    const std::string cpu = generic_cpu ? "generic" : take_text(LLVMGetHostCPUName());
+    const std::string features = generic_cpu ? "" : take_text(LLVMGetHostCPUFeatures());
     machine_.reset(LLVMCreateTargetMachine(target, triple, cpu.c_str(), features.c_str(),
                                            LLVMCodeGenLevelLess, LLVMRelocPIC, LLVMCodeModelSmall));
     environment_ =
@@ -147,9 +147,10 @@ class OrcPlugin final : public JitPlugin {
 }  // namespace tutti::compiler
 
 extern "C" TUTTI_API tutti::compiler::JitPlugin* tutti_open_jit_plugin(int abi_version,
-                                                                       std::size_t blueprint_node_bytes) {
+                                                                       std::size_t blueprint_node_bytes,
+                                                                       bool generic_cpu) {
   using tutti::compiler::Blueprint;
   if (abi_version != tutti::engine::abi_version || blueprint_node_bytes != sizeof(Blueprint::Node))
     return nullptr;
-  return new tutti::compiler::OrcPlugin;
+  return new tutti::compiler::OrcPlugin(generic_cpu);
 }
