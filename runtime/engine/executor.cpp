@@ -47,18 +47,18 @@ bool Executor::relieve() {
   return streaming_ && stream_.relieve();
 }
 
-std::vector<Awaited> Executor::awaited() const {
-  std::vector<Awaited> awaited;
+const std::vector<Awaited>& Executor::awaited() {
+  awaited_.clear();
   if (streaming_) {
     stream_.for_each_awaited(
-        [&](const Message& message) { awaited.push_back({&link_of(message.bound()), &message.planned()}); });
+        [&](const Message& message) { awaited_.push_back({&link_of(message.bound()), &message.planned()}); });
   }
-  if (!call_.unsettled) return awaited;
+  if (!call_.unsettled) return awaited_;
   for (const engine::Operation& operation : program_->operations()) {
     if (operation.port != nullptr && operation.port->unsettled)
-      awaited.push_back({&link_of(operation), nullptr});
+      awaited_.push_back({&link_of(operation), nullptr});
   }
-  return awaited;
+  return awaited_;
 }
 
 }  // namespace tutti::runtime

@@ -66,8 +66,8 @@ class Executor {
     return stream_.activity() + static_cast<std::uint64_t>(call_.next - call_.operations);
   }
 
-  /// Complete only after `relieve`.
-  [[nodiscard]] std::vector<Awaited> awaited() const;
+  /// Complete only after `relieve`, and valid until it is next asked for.
+  const std::vector<Awaited>& awaited();
 
  private:
   [[nodiscard]] bool at_end() const { return call_.next == &program_->operations().back(); }
@@ -81,6 +81,7 @@ class Executor {
   bool streaming_ = false;
   Stream stream_;
   Mapping scratch_;
+  std::vector<Awaited> awaited_;
 };
 
 }  // namespace tutti::runtime

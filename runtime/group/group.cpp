@@ -176,7 +176,8 @@ Clock::duration Group::advance_queue(Wakeups* wakeups) {
   bool progressed = false;
   while (!queue_.empty() && advance_call(*queue_.front())) {
     queue_.front()->state.store(Request::State::done, std::memory_order_release);
-    queue_.pop_front();
+    // A lone call leaves from the back, so that the deque does not creep on into newly allocated blocks.
+    queue_.size() == 1 ? queue_.pop_back() : queue_.pop_front();
     phase_ = Phase::idle;
     progressed = true;
   }
@@ -234,6 +235,12 @@ Stall Group::describe_stall(const Request& request) {
           {peer, fmt::format("to connect to rank {} for {}", peer, place_of(plan, *first_use))});
     }
     return stall;
+  }
+  // The call may be stalled because a message was lost on a link that it no longer waits for.
+  for (const auto& [peer, link] : links_.ready()) {
+    if (link->lingers() &&
+        endpoint_->control().fate_of(members_.contact(peer).id).state == Control::Fate::State::alive)
+      link->inspect();
   }
   for (const Awaited& awaited : executor_.awaited()) {
     awaited.link->inspect();

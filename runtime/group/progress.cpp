@@ -24,6 +24,9 @@ constexpr Clock::duration costly_yield = 1ms;
 constexpr Clock::duration yield_ban = 20ms;
 thread_local Clock::time_point yield_again_at;
 
+/// Kept from one sleep to the next, so that waiting allocates nothing.
+thread_local std::vector<pollfd> spare_descriptors;
+
 bool try_yield() {
   const Clock::time_point before = Clock::now();
   if (before < yield_again_at) return false;
@@ -111,10 +114,13 @@ void Progress::pause(Group* own, Clock::duration idle, const std::function<bool(
   const bool shared = own == nullptr || on_idle_;
   Wakeups wakeups{
       .rings_seen = doorbell_.rings(),
+      .descriptors = std::move(spare_descriptors),
       .longest = std::clamp(idle / 4, shortest_sleep, shared ? longest_shared_sleep : longest_sleep)};
   const bool own_is_idle = own == nullptr || own->advance(&wakeups) != Clock::duration{};
   if (own_is_idle && !finished() && advance_others(own, &wakeups) != Clock::duration{})
     wakeups.sleep(doorbell_);
+  spare_descriptors = std::move(wakeups.descriptors);
+  spare_descriptors.clear();
 }
 
 void Progress::serve() {

@@ -190,9 +190,8 @@ bool SlotLink::accept(std::uint32_t immediate) {
 
 void SlotLink::complete(const ibv_wc& completion) {
   if (completion.status != IBV_WC_SUCCESS) {
-    // Flushes only follow the error that counts.
-    const char* flushed = ibv_wc_status_str(IBV_WC_WR_FLUSH_ERR);
-    if (fault_ == flushed) fault_ = nullptr;
+    // Flushes and refused posts only follow the error that counts.
+    if (completion.status != IBV_WC_WR_FLUSH_ERR && !std::exchange(fault_is_remote_, true)) fault_ = nullptr;
     note_fault(ibv_wc_status_str(completion.status));
   } else if (fault_ != nullptr) {
     return;
@@ -243,10 +242,13 @@ std::string SlotLink::fault_text() const {
 void SlotLink::settle() {
   if (fault_ == nullptr) return;
   poll();
-  fail(Cause::transport, fault_text());
+  if (fault_is_remote_) fail(Cause::transport, fault_text());
+  throw Error(Cause::transport,
+              fmt::format("this end of the verbs link to rank {} failed: {}", peer(), fault_text()));
 }
 
 void SlotLink::inspect() {
+  poll();
   if (!device_->fatal_event(pair_->pair(), pair_->completions()).empty()) note_fault("a fatal event");
   settle();
 }

@@ -86,6 +86,7 @@ class SlotLink : public Link {
   bool peer_proved_ = false;
   const char* fault_ = nullptr;
   int fault_error_ = 0;
+  bool fault_is_remote_ = false;  ///< A request failed on its way, so the peer may know why.
 };
 
 }  // namespace tutti::runtime
