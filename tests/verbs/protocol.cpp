@@ -29,8 +29,8 @@ void run_all(Group& group, const std::vector<std::string>& names, std::initializ
                      .root = turn % group.size(),
                      .in_place = (turn + group.rank()) % 2 == 0,
                      .engine = engine,
-                     .stable = (turn + group.rank()) % 3 == 0});
-      if (engine == Engine::interpreter) group.connect(call.program());  // As the JIT's ranks have done.
+                     .stable = (turn + group.rank()) % 3 == 0,
+                     .engines_differ = true});
       call.run();
       call.run();
     }
