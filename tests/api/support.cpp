@@ -6,10 +6,13 @@ namespace tutti::testing {
 
 std::vector<std::string> errors_of(int size, const std::function<Settings(int rank)>& settings,
                                    const Body& body) {
+  // Of a rank whose context has gone before they reach it, the others can learn only that it has gone.
+  std::vector<std::optional<Context>> contexts(size);
   return run_bootstrapped(size, [&](const runtime::Bootstrap& bootstrap) {
     Settings all = settings ? settings(bootstrap.rank) : Settings{};
     all.insert({{"TUTTI_TIMEOUT", "60"}, {"TUTTI_CACHE_BYTES", "0"}, {"TUTTI_ENGINE", "interpreter"}});
-    Communicator world({bootstrap.rank, bootstrap.size, bootstrap.allgather}, Context({.settings = all}));
+    const Context& context = contexts[bootstrap.rank].emplace(Context::Options{.settings = all});
+    Communicator world({bootstrap.rank, bootstrap.size, bootstrap.allgather}, context);
     body(world);
   });
 }
