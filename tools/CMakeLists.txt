@@ -10,7 +10,7 @@ add_executable(tutti_cli ${sources})
 add_executable(Tutti::cli ALIAS tutti_cli)
 set_target_properties(tutti_cli PROPERTIES OUTPUT_NAME tutti)
 target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_bench CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_tune CLI11::CLI11 nlohmann_json::nlohmann_json)
 # These are slow to optimize and have no time to save.
 set_source_files_properties(${sources} cli/values.cpp bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
@@ -32,3 +32,7 @@ tutti_component(tutti_draw draw)
 target_link_libraries(tutti_draw PUBLIC tutti_cost)
 target_compile_options(tutti_draw PRIVATE -O0)
 target_link_libraries(tutti_cli PRIVATE tutti_cost tutti_draw)
+
+tutti_component(tutti_tune tune)
+target_compile_options(tutti_tune PRIVATE -O0)
+target_link_libraries(tutti_tune PUBLIC tutti_bench tutti_schedules)

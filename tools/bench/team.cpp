@@ -49,6 +49,11 @@ Team::Team(runtime::Settings settings) {
   total_ = make("allreduce/recursive_doubling", Type::u64, Op::sum);
 }
 
+int Team::ranks_here() const {
+  const std::uint64_t here = group_->endpoint()->contact().machine;
+  return static_cast<int>(std::ranges::count(*group_->members().contacts, here, &runtime::Contact::machine));
+}
+
 compiler::Case Team::case_of(int root, compiler::Parameters parameters) const {
   return {group_->size(), root, group_->members().hosts(), std::move(parameters)};
 }

@@ -16,6 +16,8 @@ class Team {
   runtime::Group& group() { return *group_; }
   [[nodiscard]] const runtime::Settings& settings() const { return group_->endpoint()->settings(); }
   [[nodiscard]] bool leads() const { return group_->rank() == 0; }
+  /// How many ranks share this machine.
+  [[nodiscard]] int ranks_here() const;
   [[nodiscard]] compiler::Case case_of(int root, compiler::Parameters parameters) const;
 
   void meet();

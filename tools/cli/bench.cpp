@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "runtime/bootstrap/launcher.hpp"
 #include "tools/bench/bare_exchange.hpp"
 #include "tools/bench/report.hpp"
 #include "tools/cli/call_options.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/job_options.hpp"
 #include "tools/cli/values.hpp"
 
 namespace tutti::cli {
@@ -15,9 +15,6 @@ namespace {
 
 using bench::Team;
 using bench::Trial;
-using runtime::Engine;
-
-constexpr int most_local_ranks = 1024;
 
 std::size_t default_iterations(const bench::Problem& problem) {
   const std::size_t bytes = bench::input_bytes(problem) + bench::output_bytes(problem);
@@ -46,13 +43,10 @@ class BenchCommand final : public Command {
 
   void declare(Arguments& arguments) override {
     arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/ring");
-    arguments.text("-n,--ranks", ranks_,
-                   "Start this many local ranks; by default 2, or none under a launcher");
+    job_.declare(arguments);
     arguments.text("--bytes", bytes_, "The sizes of one rank's row: a range that doubles, or a list");
     arguments.text("--iterations", iterations_,
                    "Timed calls for each size; by default fewer for longer rows");
-    arguments.text("--transport", transport_, "shm, verbs or tcp; by default the best for each link");
-    arguments.text("--engine", engine_, "jit or interpreter; by default the JIT, if there is one");
     call_.declare(arguments);
     arguments.flag("--overlap", overlap_,
                    "Also report how much of a call the progress thread does while the rank sleeps");
@@ -62,43 +56,23 @@ class BenchCommand final : public Command {
   }
 
   int run() override {
-    int ranks = runtime::under_launcher() ? 0 : 2;
-    if (!ranks_.empty()) ranks = static_cast<int>(parse_integer("-n", ranks_, 1, most_local_ranks));
-    if (ranks == 0 && !call_.hosts.empty())
-      throw UsageError("--hosts needs -n; under a launcher, the hosts are the real ones");
+    job_.parse(call_.hosts);
+    const int ranks = job_.local_ranks();
     if (bare_ && ranks != 2) throw UsageError("--bare needs -n 2");
-    hosts_ = parse_hosts(call_.hosts, ranks);
     sizes_ = parse_byte_list("--bytes", bytes_);
     if (!iterations_.empty()) calls_ = parse_integer("--iterations", iterations_, 1, 1'000'000'000);
-    if (!transport_.empty()) parse_transport(transport_);
     const dsl::Definition definition = find_schedule(word_);
     if (dsl::traits(definition.kind).output == dsl::Rows::none) sizes_ = {0};
     spec_ = call_.parse(definition, ranks == 0 ? max_group_size : ranks);
 
-    settings_ = runtime::Settings::from_environment();
-    if (!transport_.empty()) settings_.set("TUTTI_TRANSPORT", transport_);
-    settings_.progress_thread |= overlap_;
-    spec_.engine = choose_engine();
+    spec_.engine = job_.choose_engine();
     // Local ranks inherit the proof, so a faulty schedule is reported once.
-    if (ranks != 0) check_job({ranks, spec_.root, hosts_, spec_.parameters}, ranks);
+    if (ranks != 0) check_job({ranks, spec_.root, job_.hosts(), spec_.parameters}, ranks);
     if (bare_) exchange_.emplace();
     return bench::run_ranks(ranks, [this](int local_rank) { return run_rank(local_rank); });
   }
 
  private:
-  [[nodiscard]] Engine choose_engine() const {
-    if (!engine_.empty() && parse_choice("--engine", engine_, {"jit", "interpreter"}) == 1)
-      return Engine::interpreter;
-    try {
-      compiler::require_jit(settings_);
-    } catch (const Error& error) {
-      if (!engine_.empty()) throw;
-      settings_.log(runtime::LogLevel::warn, fmt::format("{}; using the interpreter", error.what()));
-      return Engine::interpreter;
-    }
-    return Engine::jit;
-  }
-
   void check_job(const compiler::Case& group, int ranks_here) {
     if (group.root >= group.size)
       throw UsageError(fmt::format("--root is {}, but the job has {} ranks", group.root, group.size));
@@ -108,9 +82,10 @@ class BenchCommand final : public Command {
   }
 
   int run_rank(int local_rank) {
-    if (!hosts_.empty()) settings_.set("TUTTI_HOST", std::to_string(hosts_[local_rank]));
-    Team team(settings_);
-    if (local_rank < 0) check_job(team.case_of(spec_.root, spec_.parameters), 1);
+    runtime::Settings settings = job_.settings_of(local_rank);
+    settings.progress_thread |= overlap_;
+    Team team(settings);
+    if (local_rank < 0) check_job(team.case_of(spec_.root, spec_.parameters), team.ranks_here());
     bench::Report report(spec_, proof_, json_);
     std::uint64_t wrong = 0;
     for (const std::uint64_t bytes : sizes_) {
@@ -161,21 +136,17 @@ class BenchCommand final : public Command {
   }
 
   std::string word_;
-  std::string ranks_;
   std::string bytes_ = "8..16M";
   std::string iterations_;
-  std::string transport_;
-  std::string engine_;
+  JobOptions job_;
   CallOptions call_;
   bool overlap_ = false;
   bool bare_ = false;
   bool json_ = false;
 
-  std::vector<int> hosts_;
   std::vector<std::uint64_t> sizes_;
   std::optional<std::size_t> calls_;
   bench::TrialSpec spec_;
-  runtime::Settings settings_;
   std::string proof_;
   std::optional<bench::BareExchange> exchange_;
 };

@@ -11,6 +11,7 @@ namespace tutti::cli {
 std::unique_ptr<Command> make_check();
 std::unique_ptr<Command> make_show();
 std::unique_ptr<Command> make_bench();
+std::unique_ptr<Command> make_tune();
 std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_compile();
 std::unique_ptr<Command> make_cost();
@@ -24,6 +25,7 @@ inline std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(make_check());
   commands.push_back(make_show());
   commands.push_back(make_bench());
+  commands.push_back(make_tune());
   commands.push_back(make_run());
   commands.push_back(make_compile());
   commands.push_back(make_draw());

@@ -1,9 +1,7 @@
 // `tutti compile`: proves schedules right, then writes them as C++.
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <list>
 #include <set>
@@ -13,6 +11,7 @@
 #include "dsl/module.hpp"
 #include "schedules/catalog.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/draft.hpp"
 #include "tools/cli/sweep.hpp"
 #include "tools/cli/values.hpp"
 
@@ -20,45 +19,6 @@ namespace tutti::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A file's next contents, which wait beside it until every file is ready.
-class Draft {
- public:
-  explicit Draft(fs::path path)
-      : path_(std::move(path)),
-        draft_(path_.parent_path() / fmt::format(".tutti.{}{}", getpid(), path_.extension().string())) {}
-  ~Draft() { unlink(draft_.c_str()); }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-
-  void write(const std::string& text) const {
-    std::FILE* file = std::fopen(draft_.c_str(), "wxe");
-    if (file == nullptr) fail();
-    const bool whole = std::fwrite(text.data(), 1, text.size(), file) == text.size();
-    if (std::fclose(file) != 0 || !whole) fail();
-  }
-
-  void commit() const {
-    if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail();
-  }
-
- private:
-  [[noreturn]] void fail() const {
-    const int cause = errno;
-    throw std::system_error(cause, std::generic_category(), "can't write " + path_.string());
-  }
-
-  fs::path path_;
-  fs::path draft_;
-};
-
-void check_output(const char* option, const fs::path& path) {
-  std::error_code ignored;
-  if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))
-    throw UsageError(fmt::format("{}: {} is not a plain file", option, path.string()));
-  if (path.has_parent_path() && !fs::is_directory(path.parent_path(), ignored))
-    throw UsageError(fmt::format("{}: there is no folder {}", option, path.parent_path().string()));
-}
 
 std::string for_make(const std::string& path) {
   std::string text;

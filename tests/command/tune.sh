@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Usage: tune.sh TUTTI PROGRAM. Checks `tutti tune`, and that PROGRAM, which makes an allreduce, follows its rules.
+set -uo pipefail
+tutti=$1 program=$2
+# shellcheck source=tests/command/expect.sh
+source "$(dirname "$0")/expect.sh"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cp "$(dirname "$0")/../cases/good/"{allreduce_swing,allreduce_by_host,patterns}.tutti "$work"
+cd "$work" || exit 1
+export TUTTI_CACHE_DIR=$work/cache
+quick=(-o 'my rules.toml' --bytes '8,64K' --rounds 2 --engine interpreter)
+
+# holds COUNT TEXT: so many lines of the rules file are TEXT.
+holds() {
+  [[ $(grep -cxF "$2" 'my rules.toml') == "$1" ]] && return
+  printf 'expected %s lines "%s" in:\n%s\n' "$1" "$2" "$(cat 'my rules.toml')"
+  failures=$((failures + 1))
+}
+
+expect 0 'allreduce/swing' tune -n 4 --kinds allreduce --verbose "${quick[@]}" allreduce_swing.tutti
+expect 0 'radix=3' tune -n 5 --kinds barrier --try radix=3 --verbose "${quick[@]}"
+expect 0 'wrote my rules.toml' run -n 5 -- "$tutti" tune --kinds barrier "${quick[@]}"
+holds 1 'kind = "barrier"'
+holds 1 'min_size = 5'
+TUTTI_RULES='my rules.toml' TUTTI_LOG=info expect 0 'my rules.toml:' run -n 4 -- "$program"
+
+# An interrupted run, like a failed one, leaves the old file whole.
+cp 'my rules.toml' before
+mkfifo progress
+"$tutti" tune -n 3 -o 'my rules.toml' --rounds 300 --engine interpreter >progress &
+tuning=$!
+{ read -r _ && kill "$tuning" && cat >/dev/null; } <progress
+wait "$tuning"
+[[ $? == 143 ]] || { echo 'tune was not ended by its signal' && exit 1; }
+printf 'allreduce wrong { copy input to output }' >wrong.tutti
+expect 1 'error[wrong-result]' tune -n 2 --kinds allreduce "${quick[@]}" wrong.tutti
+cmp before 'my rules.toml' || exit 1
+
+echo 'not rules' >notes.txt
+expect 1 'notes.txt:1' tune -o notes.txt
+expect 2 'there is no folder' tune -o absent/rules.toml
+expect 2 "did you mean \`allreduce\`?" tune --kinds alreduce
+expect 2 "did you mean \`radix\`?" tune --try radx=2
+exit $((failures > 0))

@@ -1,0 +1,99 @@
+#include "tools/tune/candidates.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "runtime/base/hash.hpp"
+#include "runtime/base/text.hpp"
+
+namespace tutti::tune {
+namespace {
+
+constexpr std::size_t most_combinations = 64;
+constexpr std::int64_t largest_varied = 1 << 20;
+
+/// An empty text stands for the default.
+std::vector<std::string> values_for(const dsl::ParameterInfo& parameter, const Values& values) {
+  if (const auto given = values.find(parameter.name); given != values.end()) return given->second;
+  const std::int64_t usual = runtime::parse_integer(parameter.default_text).value_or(0);
+  if (usual < 2 || usual > largest_varied) return {""};
+  return {"", std::to_string(usual / 2), std::to_string(usual * 2), std::to_string(usual * 4)};
+}
+
+std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Values& values) {
+  std::vector<compiler::Parameters> combinations(1);
+  for (const dsl::ParameterInfo& parameter : entry.definition.parameters) {
+    std::vector<compiler::Parameters> longer;
+    for (const std::string& value : values_for(parameter, values)) {
+      for (const compiler::Parameters& shorter : combinations) {
+        longer.push_back(shorter);
+        if (!value.empty()) longer.back()[parameter.name] = value;
+      }
+    }
+    if (longer.size() > most_combinations) {
+      throw Error(Cause::argument,
+                  fmt::format("{} has over {} combinations of parameters; narrow them with --try", entry.word,
+                              most_combinations));
+    }
+    combinations = std::move(longer);
+  }
+  return combinations;
+}
+
+/// A value that was only our guess may be one that the schedule's author never meant, and is then passed
+/// over.
+bool applies(const schedules::Algorithm& algorithm, bool guessed, bench::Team& team) {
+  try {
+    return !schedules::proof_of(algorithm, placement_of(team), 0)->refusal;
+  } catch (const Error& error) {
+    if (!guessed) throw;
+    if (team.leads())
+      fmt::print(stderr, "passing over {} {}: {}\n", algorithm.name, algorithm.parameter_text, error.what());
+    return false;
+  }
+}
+
+}  // namespace
+
+schedules::Placement placement_of(bench::Team& team) {
+  const runtime::Members& members = team.group().members();
+  return {members.size(), members.hosts(), members.crowded};
+}
+
+std::uint64_t behaviour_of(const schedules::Algorithm& algorithm, bench::Team& team) {
+  const int rank = team.group().rank();
+  const auto plan = schedules::plan_of(algorithm, placement_of(team), 0, rank, {});
+  runtime::Hash hash = runtime::Hash{}.add(rank).add(plan->pieces);
+  for (const runtime::Plan::Operation& operation : plan->operations) {
+    hash.add(operation.step).add(operation.opcode).add(operation.parts.size());
+    if (operation.link != runtime::Plan::none) hash.add(plan->peers[operation.link]);
+  }
+  for (const runtime::Plan::Part& part : plan->parts) {
+    hash.add(part.form).add(part.blocks);
+    for (const runtime::Plan::Place place : {part.target, part.source, part.other})
+      hash.add(place.buffer).add(place.block);
+  }
+  return team.total(hash.value());
+}
+
+schedules::Rules candidates_for(dsl::Kind kind, const std::vector<Entry>& entries, const Values& values,
+                                bench::Team& team) {
+  schedules::Rules candidates;
+  std::set<std::uint64_t> behaviours;
+  for (const Entry& entry : entries) {
+    if (entry.definition.kind != kind) continue;
+    for (const compiler::Parameters& parameters : combinations_for(entry, values)) {
+      const bool guessed =
+          std::ranges::any_of(parameters, [&](const auto& given) { return !values.contains(given.first); });
+      const schedules::SharedAlgorithm algorithm = schedules::make_algorithm(entry.definition, parameters);
+      if (applies(*algorithm, guessed, team) && behaviours.insert(behaviour_of(*algorithm, team)).second) {
+        candidates.push_back({.schedule = entry.word, .algorithm = algorithm});
+      }
+    }
+  }
+  return candidates;
+}
+
+}  // namespace tutti::tune
