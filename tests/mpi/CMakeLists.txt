@@ -37,4 +37,6 @@ if(TUTTI_OPENMPI)
 endif()
 if(TUTTI_MPICH)
   mpi_suite(mpich mpich)
+  # These make thousands of MPICH's own calls, each of which costs a time slice if the ranks share a core.
+  set_tests_properties(mpi_mpich_latency mpi_mpich_communicators PROPERTIES RUN_SERIAL ON)
 endif()
