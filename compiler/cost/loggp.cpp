@@ -24,7 +24,11 @@ class Prediction {
 
   double run() {
     for (int rank = 0; rank < outline_.size(); ++rank) begin_step(rank, outline_.start_of(rank));
-    for (const int rank : outline_.turns()) end_step(rank);
+    const std::vector<int>& turns = outline_.turns();
+    for (std::size_t turn = 0; turn != turns.size(); ++turn) {
+      prefetch(ranks_[turns[std::min(turn + lookahead, turns.size() - 1)]]);
+      end_step(turns[turn]);
+    }
     double last = 0;
     for (const Rank& rank : ranks_) last = std::max(last, rank.now);
     return last;
@@ -39,6 +43,14 @@ class Prediction {
     std::array<double, 2> may_send{};  ///< Inside its host, and between hosts.
     std::array<double, 2> may_receive{};
   };
+
+  /// Consecutive turns lie far apart in memory, which in a large group costs more than all the arithmetic.
+  static constexpr std::size_t lookahead = 12;
+  void prefetch(const Rank& rank) const {
+    __builtin_prefetch(&outline_.entries()[rank.begin]);
+    __builtin_prefetch(outline_.entries().data() + std::min<std::size_t>(rank.end + 1, first_byte_.size()));
+    __builtin_prefetch(&first_byte_[rank.end - 1]);
+  }
 
   [[nodiscard]] bool leaves_host(int rank, const Entry& half) const {
     return hosts_[rank] != hosts_[half.peer];

@@ -110,9 +110,10 @@ void Trace::add_step(std::size_t step) const {
 
 /// Without its closing brace.
 std::string Trace::event(std::string_view name, char phase, std::int64_t time) const {
-  // Viewers take an id of 0 for the kernel's, and the id of a thread to be unique in the system.
+  // Viewers take an id of 0 for the kernel's, and the id of a thread to be unique in the system and to fit 31
+  // bits.
   const int process = job_rank_ + 1;
-  const std::int64_t thread = process + (std::int64_t{track_} << 24U);
+  const int thread = track_ % (1 << 14) * (1 << 17) + job_rank_ % (1 << 17);
   return fmt::format(",\n{{\"name\":{},\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}", quoted(name), phase,
                      process, thread, microseconds(time));
 }

@@ -138,7 +138,9 @@ class Canvas {
     const int legend_end = add_legend(lane_tops_.back() + 24);
     const int title_end =
         margin + std::max(text_width(picture_.title) * 10 / letter, text_width(picture_.subtitle));
-    const int width = std::max({lanes_end, legend_end, title_end, picture_.fault.empty() ? 0 : 560}) + margin;
+    int width = std::max({lanes_end, legend_end, title_end, picture_.fault.empty() ? 0 : 560}) + margin;
+    for (const std::string_view word : wrapped(picture_.fault, 0))
+      width = std::max(width, text_width(word) + 2 * margin);
     const int height = add_fault(lane_tops_.back() + 54, width) - 8;
     const std::string front = std::exchange(body_, {});
     add_backdrop(width, height);
