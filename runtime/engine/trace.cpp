@@ -43,14 +43,25 @@ std::string_view action_of(const Plan& plan, const Plan::Operation& operation) {
   return operation.opcode == Opcode::local ? "copy" : "recv";
 }
 
+/// A process may exit without freeing its groups.
+struct OpenFiles {
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<TraceFile>> by_path;
+
+  ~OpenFiles() {
+    for (const auto& [path, file] : by_path) {
+      if (file) file->flush();
+    }
+  }
+};
+
 }  // namespace
 
 std::shared_ptr<TraceFile> open_trace_file(const Settings& settings) {
   if (settings.trace_file.empty()) return nullptr;
-  static std::mutex mutex;
-  static std::map<std::string, std::shared_ptr<TraceFile>> files;
-  const std::lock_guard lock(mutex);
-  std::shared_ptr<TraceFile>& file = files[settings.trace_file];
+  static OpenFiles files;
+  const std::lock_guard lock(files.mutex);
+  std::shared_ptr<TraceFile>& file = files.by_path[settings.trace_file];
   if (!file) file = std::make_shared<TraceFile>(settings);
   return file;
 }

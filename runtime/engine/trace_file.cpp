@@ -50,11 +50,6 @@ TraceFile::TraceFile(Settings settings)
   if (!set_lock(file_, Lock::using_it, F_RDLCK) || !set_lock(file_, Lock::writing, F_UNLCK)) throw failure();
 }
 
-TraceFile::~TraceFile() {
-  // A forked child must not write its parent's events again.
-  if (getpid() == owner_) flush();
-}
-
 void TraceFile::start() {
   origin_ = now();
   if (ftruncate(file_.get(), 0) != 0) throw failure();
@@ -82,6 +77,8 @@ void TraceFile::add(std::string_view events) {
 }
 
 void TraceFile::flush() {
+  // A forked child must not write its parent's events again.
+  if (getpid() != owner_) return;
   const std::lock_guard lock(mutex_);
   if (buffer_.empty()) return;
   try {

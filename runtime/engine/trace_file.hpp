@@ -17,9 +17,6 @@ class TraceFile {
  public:
   /// Empties the file, unless another process has it open. Throws if it can't be written.
   explicit TraceFile(Settings settings);
-  ~TraceFile();
-  TraceFile(const TraceFile&) = delete;
-  TraceFile& operator=(const TraceFile&) = delete;
 
   /// Nanoseconds since the file was emptied, by the wall clock, which is all that hosts have in common.
   [[nodiscard]] std::int64_t now() const;

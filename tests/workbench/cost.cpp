@@ -1,6 +1,7 @@
 // Counts against closed forms and against the real runtime, and predictions against LogGP worked by hand.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -125,19 +126,23 @@ TEST_CASE("a group that is too large is refused") {
 #ifdef TUTTI_HAS_VERBS
 TEST_CASE("work requests are those that the verbs protocol posts") {
   constexpr int size = 4;
+  const auto like_hardware = [](int, testing::strict::HostSpec& host, runtime::Settings&) {
+    host.devices[0].ports[0].max_message_bytes = 1U << 30U;
+  };
   for (const char* name : {"allreduce/ring", "bcast/binomial", "allgather/bruck", "reduce/flat"}) {
     for (const std::uint64_t count : {1, 124, 125, 10'000, 150'000}) {
       INFO(std::string(name), " of ", count);
       std::vector<std::uint64_t> posted(size);
-      testing::strict::expect_success({.size = size}, [&](runtime::Group& group, testing::strict::Host&) {
-        testing::TestCall call(group, catalog::builtin(name), {.count = count});
-        group.connect(call.program());
-        const runtime::Traffic before = group.traffic();
-        call.run();
-        const runtime::Traffic after = group.traffic();
-        posted[group.rank()] =
-            after.work_requests - before.work_requests - (after.credit_messages - before.credit_messages);
-      });
+      testing::strict::expect_success(
+          {.size = size, .customize = like_hardware}, [&](runtime::Group& group, testing::strict::Host&) {
+            testing::TestCall call(group, catalog::builtin(name), {.count = count});
+            group.connect(call.program());
+            const runtime::Traffic before = group.traffic();
+            call.run();
+            const runtime::Traffic after = group.traffic();
+            posted[group.rank()] =
+                after.work_requests - before.work_requests - (after.credit_messages - before.credit_messages);
+          });
       CHECK(counts_of(name, {.size = size}, count).work_requests == *std::ranges::max_element(posted));
     }
   }
