@@ -15,6 +15,7 @@
 namespace tutti::compiler {
 namespace {
 
+constexpr int max_size = 1 << 20;
 constexpr std::int64_t max_work = 30 * default_budget;
 /// An entry in a vector that doubles, and its share of what playing and predicting need.
 constexpr std::int64_t bytes_per_transfer = 2 * sizeof(Outline::Entry) + 16;
@@ -167,9 +168,10 @@ void throw_if_faulty(const Verdict& verdict) {
 }  // namespace
 
 std::variant<Survey, Refusal> survey(const dsl::Definition& definition, const Case& group) {
-  const Verdict verdict = verify_group(definition, group);
-  throw_if_faulty(verdict);
   try {
+    if (group.size > max_size) throw OverLimit("too many ranks");
+    const Verdict verdict = verify_group(definition, group);
+    throw_if_faulty(verdict);
     std::variant<Survey, Refusal> result = Surveyor(definition, group).run();
     if (auto* made = std::get_if<Survey>(&result); made != nullptr && !verdict.complete)
       made->caveats.push_back(verdict.note);
