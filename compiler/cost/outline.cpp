@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "runtime/base/hash.hpp"
+
 namespace tutti::compiler {
 namespace {
 
@@ -19,6 +21,13 @@ struct Player {
 };
 
 }  // namespace
+
+std::size_t Outline::ExtentHash::operator()(const Extent& runs) const {
+  runtime::Hash hash;
+  for (const auto& [first_piece, blocks] : runs)
+    hash.add(static_cast<std::uint64_t>(first_piece << 32U ^ blocks));
+  return hash.value();
+}
 
 void Outline::add(const Schedule& schedule) {
   pieces_ = schedule.pieces;

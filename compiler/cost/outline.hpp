@@ -1,7 +1,6 @@
 // All the ranks of a group in little memory: who sends how much to whom, and in which round.
 #pragma once
 
-#include <boost/container_hash/hash.hpp>
 #include <span>
 #include <unordered_map>
 
@@ -54,7 +53,7 @@ class Outline {
 
  private:
   struct ExtentHash {
-    std::size_t operator()(const Extent& runs) const { return boost::hash_range(runs.begin(), runs.end()); }
+    std::size_t operator()(const Extent& runs) const;
   };
 
   std::uint32_t extent_of(const Blocks& blocks);

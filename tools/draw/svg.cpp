@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include <map>
 #include <set>
 #include <utility>
 
@@ -217,11 +218,10 @@ class Canvas {
       add_pill(label, x + column_padding, next_left(label.rank));
       add("</g>\n");
     }
-    std::vector<Arrow> arrows = column.arrows;
-    std::ranges::stable_sort(arrows, {},
-                             [](const Arrow& arrow) { return std::pair(arrow.from.rank, arrow.peer); });
+    std::multimap<std::pair<int, int>, const Arrow&> arrows;
+    for (const Arrow& arrow : column.arrows) arrows.emplace(std::pair(arrow.from.rank, arrow.peer), arrow);
     const int start = x + column_padding + measures.labels;
-    for (const Arrow& arrow : arrows) {
+    for (const auto& [ends, arrow] : arrows) {
       const int from = next_left(arrow.from.rank);
       const int to = row_middle(arrow.peer, right[arrow.peer]++, measures.right_rows[arrow.peer]);
       open_group(arrow.head == Style::stuck ? "wait" : "message", arrow.from);
