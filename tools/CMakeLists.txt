@@ -24,7 +24,7 @@ target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_comp
 if(TUTTI_MPI)
   add_subdirectory(mpi)
 endif()
-set_source_files_properties(cli/info.cpp PROPERTIES COMPILE_OPTIONS -O0
+set_source_files_properties(cli/info.cpp PROPERTIES
   COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")
 
 

@@ -32,7 +32,7 @@ void* symbol(const char* name) {
   return found;
 }
 
-#define TUTTI_PMIX(function) reinterpret_cast<decltype(&function)>(symbol(#function))
+#define TUTTI_PMIX(function) reinterpret_cast<decltype(&(function))>(symbol(#function))
 
 void check(pmix_status_t status, std::string_view what) {
   if (status == PMIX_SUCCESS) return;

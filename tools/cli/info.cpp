@@ -85,10 +85,10 @@ class Survey {
     return list;
   }
 
-  Json unknown_settings() {
+  std::vector<std::string> unknown_settings() {
     std::vector<std::string> known;
     for (const runtime::SettingInfo& setting : runtime::setting_table()) known.emplace_back(setting.name);
-    const std::vector<std::string> unknown = runtime::unknown_settings();
+    std::vector<std::string> unknown = runtime::unknown_settings();
     for (const std::string& name : unknown)
       to_fix_.push_back(fmt::format("{} is not a setting{}", name, dsl::did_you_mean(name, known)));
     return unknown;
