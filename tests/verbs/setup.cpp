@@ -58,7 +58,7 @@ std::string standard_error_of(const std::function<void()>& work) {
   work();
   dup2(saved.get(), STDERR_FILENO);
   std::string text(4096, '\0');
-  std::rewind(file.get());
+  REQUIRE(std::fseek(file.get(), 0, SEEK_SET) == 0);
   text.resize(std::fread(text.data(), 1, text.size(), file.get()));
   return text;
 }

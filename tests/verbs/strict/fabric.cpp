@@ -320,7 +320,7 @@ class StrictHost final : public Host {
 
   template <class Object>
   Object* make(const char* kind) {
-    auto* object = new Object{};
+    auto* object = new Object();
     world_.live[object] = kind;
     return object;
   }
