@@ -23,13 +23,16 @@ constexpr int variants_of_each_schedule = 3;
 constexpr long slack_bytes = 512 << 10;
 
 struct Usage {
-  long heap_bytes = static_cast<long>(mallinfo2().uordblks);
+  long heap_bytes = 0;
   long mapped_bytes = 0;
   long descriptors = open_descriptors();
 
   Usage() {
     std::ifstream{"/proc/self/statm"} >> mapped_bytes;
-    mapped_bytes = mapped_bytes * getpagesize() - static_cast<long>(mallinfo2().arena);
+    // A large block may have a mapping of its own one time, and lie in the arena the next.
+    const struct mallinfo2 heap = mallinfo2();
+    heap_bytes = static_cast<long>(heap.uordblks + heap.hblkhd);
+    mapped_bytes = mapped_bytes * getpagesize() - static_cast<long>(heap.arena + heap.hblkhd);
   }
 
   [[nodiscard]] std::string text() const {
