@@ -124,6 +124,11 @@ TEST_CASE("every case passes on the JIT") {
     expect_success(on_soft_roce(size), [](Group& group) { run_cases(group, Engine::jit); });
 }
 
+TEST_CASE("every case passes on code compiled ahead of time") {
+  for (const int size : group_sizes)
+    expect_success(on_soft_roce(size), [](Group& group) { run_cases(group, Engine::aot); });
+}
+
 TEST_CASE("every schedule of the library passes") {
   std::set<std::string> waiting(catalog::builtin_names().begin(), catalog::builtin_names().end());
   for (const int size : {5, 4}) {
