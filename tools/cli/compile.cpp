@@ -11,7 +11,7 @@
 #include "dsl/module.hpp"
 #include "schedules/catalog.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/draft.hpp"
+#include "tools/cli/output_file.hpp"
 #include "tools/cli/sweep.hpp"
 #include "tools/cli/values.hpp"
 

@@ -1,27 +1,33 @@
-// Writes a file that the user has named.
+// Writing files that the user has named. Each failure throws an error that names the path.
 #pragma once
 
-#include <cerrno>
 #include <cstdio>
 #include <functional>
-#include <memory>
 #include <string>
-#include <system_error>
 
 namespace tutti::cli {
 
-/// The path "-" is standard output. Throws an error that names the path if anything fails.
-inline void write_output(const std::string& path, const std::function<void(std::FILE*)>& write) {
-  if (path == "-") return write(stdout);
-  const auto failure = [&](std::error_code code) { return std::system_error(code, "can't write " + path); };
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "we"), std::fclose);
-  if (!file) throw failure({errno, std::generic_category()});
-  try {
-    write(file.get());
-  } catch (const std::system_error& error) {
-    throw failure(error.code());
-  }
-  if (std::fclose(file.release()) != 0) throw failure({errno, std::generic_category()});
-}
+/// Writes straight to the path, which may be a device, a pipe, or "-" for standard output.
+void write_output(const std::string& path, const std::function<void(std::FILE*)>& write);
+
+/// A file's next contents, which wait beside it until they are whole: a failure or an interruption leaves
+/// the old file as it was.
+class Draft {
+ public:
+  explicit Draft(const std::string& path);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  void write(const std::string& text) const;
+  void commit() const;
+
+ private:
+  std::string path_;
+  std::string draft_;
+};
+
+/// Throws a usage error that names `option` unless a draft could replace the path.
+void check_output(const char* option, const std::string& path);
 
 }  // namespace tutti::cli

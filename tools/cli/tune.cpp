@@ -2,12 +2,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "schedules/catalog.hpp"
 #include "tools/cli/commands.hpp"
-#include "tools/cli/draft.hpp"
 #include "tools/cli/job_options.hpp"
+#include "tools/cli/output_file.hpp"
 #include "tools/cli/sweep.hpp"
 #include "tools/cli/values.hpp"
 #include "tools/tune/contest.hpp"
