@@ -1,38 +1,40 @@
-add_library(tutti_cli_values STATIC cli/values.cpp)
-target_link_libraries(tutti_cli_values PUBLIC tutti_catalog tutti_compiler)
-
+# The `tutti` command, after the libraries that it is made of. What gets -O0 is slow to optimize and has no time to save.
 tutti_component(tutti_launch launch)
 target_link_libraries(tutti_launch PUBLIC tutti_runtime)
 
-tutti_sources(sources cli)
-list(FILTER sources EXCLUDE REGEX "/values\\.cpp$")
-add_executable(tutti_cli ${sources})
-add_executable(Tutti::cli ALIAS tutti_cli)
-set_target_properties(tutti_cli PROPERTIES OUTPUT_NAME tutti)
-target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_tune CLI11::CLI11 nlohmann_json::nlohmann_json)
-# These are slow to optimize and have no time to save.
-set_source_files_properties(${sources} cli/values.cpp bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
+# The scalar reference, which the tests check against too.
 add_library(tutti_reference STATIC bench/reference.cpp bench/workload.cpp)
 target_link_libraries(tutti_reference PUBLIC tutti_plan Boost::headers)
 
 add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/report.cpp bench/team.cpp bench/trial.cpp)
 target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_compiler tutti_catalog
   nlohmann_json::nlohmann_json)
+set_source_files_properties(bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-if(TUTTI_MPI)
-  add_subdirectory(mpi)
-endif()
-set_source_files_properties(cli/info.cpp PROPERTIES
-  COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")
-
+tutti_component(tutti_tune tune)
+target_link_libraries(tutti_tune PUBLIC tutti_bench tutti_schedules)
+target_compile_options(tutti_tune PRIVATE -O0)
 
 tutti_component(tutti_draw draw)
 target_link_libraries(tutti_draw PUBLIC tutti_cost)
 target_compile_options(tutti_draw PRIVATE -O0)
-target_link_libraries(tutti_cli PRIVATE tutti_cost tutti_draw)
 
-tutti_component(tutti_tune tune)
-target_compile_options(tutti_tune PRIVATE -O0)
-target_link_libraries(tutti_tune PUBLIC tutti_bench tutti_schedules)
+# Apart from the command, so that a test can link it.
+add_library(tutti_cli_values STATIC cli/values.cpp)
+target_link_libraries(tutti_cli_values PUBLIC tutti_catalog tutti_compiler)
+
+tutti_sources(sources cli)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(cli/info.cpp PROPERTIES
+  COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")
+list(FILTER sources EXCLUDE REGEX "/values\\.cpp$")
+add_executable(tutti_cli ${sources})
+add_executable(Tutti::cli ALIAS tutti_cli)
+set_target_properties(tutti_cli PROPERTIES OUTPUT_NAME tutti)
+target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_tune CLI11::CLI11 nlohmann_json::nlohmann_json
+  tutti_cost tutti_draw)
+
+if(TUTTI_MPI)
+  add_subdirectory(mpi)
+endif()
