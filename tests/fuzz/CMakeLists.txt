@@ -1,4 +1,5 @@
-# libFuzzer targets, one for each source file here. Configure with CXX=clang++ and -DTUTTI_FUZZ=ON, then:
+# libFuzzer targets, one for each source file here. They need `tools/install-dependencies extra`.
+# Configure with CXX=clang++ and -DTUTTI_FUZZ=ON, then:
 #   mkdir corpus && build/bin/fuzz_language -max_total_time=600 -max_len=2048 corpus tests/cases
 if(NOT TUTTI_FUZZ)
   return()
