@@ -4,26 +4,13 @@
 set -uo pipefail
 tutti=$1 root=$2
 shift 2
-failures=0
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { "$tutti" compile "$@"; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit
 mkdir out
-
-fail() {
-  printf 'FAILED: %s\n' "$*"
-  ((++failures))
-}
-
-# expect STATUS TEXT ARGUMENT...
-expect() {
-  local status=$1 text=$2 output
-  shift 2
-  output=$("$tutti" compile "$@" 2>&1)
-if ! {   [[ $? == "$status" && $output == *"$text"* ]]; }; then
-  fail "compile $*: expected status $status and '$text', got: $output"
-fi
-}
 
 # refuses STATUS TEXT ARGUMENT...: and leaves the output folder as it was.
 refuses() {
@@ -107,4 +94,4 @@ if ! { [[ $? == 1 && $output == *"can't write out/out.cpp"* ]] && diff -r out be
   fail "a failed write: $output"
 fi
 
-exit $((failures != 0))
+finish

@@ -1,4 +1,5 @@
 tutti_test_program(api tutti_api tutti_test_ranks)
+target_compile_definitions(test_api PRIVATE TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>)
 add_test(NAME api COMMAND test_api)
 
 # Programs that link the shared library, as applications do.
@@ -11,5 +12,4 @@ foreach(program api_c_calls api_sudden_exit)
 endforeach()
 add_test(NAME api_programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/programs.sh ${PROJECT_BINARY_DIR} $<BOOL:${TUTTI_JIT}>)
 
-target_compile_definitions(test_api PRIVATE TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>)
 set_tests_properties(api api_programs PROPERTIES TIMEOUT 600)

@@ -1,58 +1,51 @@
-#!/bin/bash
+#!/usr/bin/env bash
 # Runs the examples, and other programs that link the shared library: programs.sh BUILD_FOLDER HAS_JIT
 set -u
 build=$1
 has_jit=$2
 tutti=$build/bin/tutti
-here=$(dirname "$0")
-# shellcheck source=tests/command/expect.sh
-source "$here/../command/expect.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { "$tutti" "$@"; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export TUTTI_CACHE_DIR=$work/cache TUTTI_TIMEOUT=120
 examples=$build/examples
-star=$here/../../examples/star.tutti
+star=$(dirname "$0")/../../examples/star.tutti
 
-# expect_lines COUNT TEXT ARGUMENT...: the command succeeds, and that many lines of its output have the text.
-expect_lines() {
-  local count=$1 text=$2 output
-  shift 2
-  if ! output=$("$tutti" "$@" 2>&1) || [[ $(grep -cF -- "$text" <<<"$output") != "$count" ]]; then
-    printf 'tutti %s: expected %s lines with "%s" in:\n%s\n' "$*" "$count" "$text" "$output"
-    failures=$((failures + 1))
-  fi
+# expect_times COUNT TEXT ARGUMENT...: the command succeeds, and that many lines of its output have the text.
+expect_times() {
+  expect 0 "${@:2}"
+  expect_lines "$1" "$2"
 }
 
 for program in allreduce allreduce_c; do
-  expect_lines 4 "4 ranks, whose numbers add up to 6" run -n 4 -- "$examples/$program"
+  expect_times 4 "4 ranks, whose numbers add up to 6" run -n 4 -- "$examples/$program"
+  TUTTI_RULES=$work/lost.toml expect 1 "can't read the rules file" run -n 2 -- "$examples/$program"
 done
-expect_lines 3 "all is well" run -n 3 -- "$build/test-bin/api_c_calls"
+expect_times 3 "all is well" run -n 3 -- "$build/test-bin/api_c_calls"
 expect 1 "the center must be a rank" run -n 2 -- "$examples/jit" "$star" center=2
 expect 1 "did you mean" run -n 1 -- "$examples/jit" allreduce/rng
 
 TUTTI_SCHEDUEL=x expect 0 "did you mean \`TUTTI_SCHEDULE\`" run -n 1 -- "$examples/allreduce"
-TUTTI_LOG=info TUTTI_SCHEDULE=$star expect_lines 2 \
+TUTTI_LOG=info TUTTI_SCHEDULE=$star expect_times 2 \
   "named by TUTTI_SCHEDULE; verified at size 2; engine interpreter; transports shm; parameters center=0" \
   run -n 2 -- "$examples/allreduce"
-TUTTI_RULES=$work/lost.toml expect 1 "can't read the rules file" run -n 2 -- "$examples/allreduce_c"
-TUTTI_JIT_PLUGIN=$work/lost.so expect_lines 1 "calls run on the interpreter" run -n 3 -- "$build/test-bin/api_c_calls"
+TUTTI_JIT_PLUGIN=$work/lost.so expect_times 1 "calls run on the interpreter" run -n 3 -- "$build/test-bin/api_c_calls"
 
 foreign=$(nm -DC --defined-only "$build/lib/libtutti.so" | cut -d' ' -f3- |
   grep -vE '^(tutti_|tutti::(detail::)?[A-Za-z_]+(::[^:(]+)?(\[abi:cxx11\])?\(|.* for tutti::Error$)')
-if [[ -n $foreign ]]; then
-  printf 'the library exports more than its API:\n%s\n' "$foreign"
-  failures=$((failures + 1))
-fi
+[[ -z $foreign ]] || fail "the library exports more than its API:" "$foreign"
 
 if ((!has_jit)); then
   echo "SKIPPED: this build has no JIT"
-  exit $((failures > 0))
+  finish
 fi
 
 expect 0 "verified at size 3, ran on the jit over shm and gave 6" run -n 3 -- "$examples/jit" "$star" center=1
 jit=(run -n 2 -- "$examples/jit" allreduce/knomial radix=2)
 expect 0 "ran on the jit" "${jit[@]}"
-TUTTI_LOG=info expect_lines 2 "from the disk cache" "${jit[@]}"
+TUTTI_LOG=info expect_times 2 "from the disk cache" "${jit[@]}"
 truncate -s 300 "$TUTTI_CACHE_DIR"/*
 TUTTI_LOG=info expect 0 "just compiled" "${jit[@]}"
 TUTTI_CACHE_DIR=$star/cache expect 0 "ran on the jit" "${jit[@]}"
@@ -62,4 +55,4 @@ for how in main thread fork; do
     TUTTI_ENGINE=jit TUTTI_CACHE_BYTES=0 expect 0 "" run -n 1 -- "$build/test-bin/api_sudden_exit" "$how" "$delay"
   done
 done
-exit $((failures > 0))
+finish

@@ -2,8 +2,9 @@
 # Usage: commands.sh TUTTI TEST_RANK. Checks `tutti run`, `tutti info`, and how launchers are told apart.
 # shellcheck disable=SC2016 # The ranks' shells expand these.
 set -uo pipefail
-# shellcheck source=tests/cluster/checks.sh
-source "$(dirname "$0")/checks.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { timeout 100 "$@"; }
 tutti=$1 rank=$2
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT

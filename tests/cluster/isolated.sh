@@ -2,8 +2,8 @@
 # Usage: isolated.sh COMMAND...
 # Runs the command as root of new network, mount and host name namespaces, where only loopback exists.
 set -uo pipefail
-# shellcheck source=tests/cluster/checks.sh
-source "$(dirname "$0")/checks.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
 export PATH=$PATH:/usr/sbin:/sbin
 
 isolate=(unshare --net --mount --uts)

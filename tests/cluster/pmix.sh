@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Usage: pmix.sh TEST_RANK ON|OFF. Runs jobs under the launchers of Open MPI and MPICH.
 set -uo pipefail
-# shellcheck source=tests/cluster/checks.sh
-source "$(dirname "$0")/checks.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { timeout 100 "$@"; }
 rank=$1
 [[ $2 == ON ]] || skip "Tutti was built without PMIx"
 type mpirun.openmpi mpiexec.mpich >/dev/null || skip "this test needs openmpi-bin and mpich"

@@ -3,8 +3,9 @@
 set -uo pipefail
 tutti=$1
 cases=$(dirname "$0")/../cases
-# shellcheck source=tests/command/expect.sh
-source "$(dirname "$0")/expect.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { "$tutti" "$@"; }
 TUTTI_CACHE_DIR=$(mktemp -d)
 export TUTTI_CACHE_DIR
 trap 'rm -rf "$TUTTI_CACHE_DIR"' EXIT
@@ -40,4 +41,4 @@ expect 0 'post_send' show allreduce/ring --ranks 3 --stage llvm --transport verb
 expect 0 'send' show "$cases/bad/deadlock_send_then_recv_ring.tutti" --ranks 2
 expect 1 'error[deadlock]' show "$cases/bad/deadlock_send_then_recv_ring.tutti" --ranks 2 --stage plan
 expect 2 '--rank' show allreduce/ring --ranks 3 --rank 3
-exit $((failures > 0))
+finish

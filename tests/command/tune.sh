@@ -2,8 +2,9 @@
 # Usage: tune.sh TUTTI PROGRAM. Checks `tutti tune`, and that PROGRAM, which makes an allreduce, follows its rules.
 set -uo pipefail
 tutti=$1 program=$2
-# shellcheck source=tests/command/expect.sh
-source "$(dirname "$0")/expect.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { "$tutti" "$@"; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp "$(dirname "$0")/../cases/good/"{allreduce_swing,allreduce_by_host,patterns}.tutti "$work"
@@ -13,9 +14,7 @@ quick=(-o 'my rules.toml' --bytes '8,64K' --rounds 2 --engine interpreter)
 
 # holds COUNT TEXT: so many lines of the rules file are TEXT.
 holds() {
-  [[ $(grep -cxF "$2" 'my rules.toml') == "$1" ]] && return
-  printf 'expected %s lines "%s" in:\n%s\n' "$1" "$2" "$(cat 'my rules.toml')"
-  failures=$((failures + 1))
+  [[ $(grep -cxF "$2" 'my rules.toml') == "$1" ]] || fail "expected $1 lines '$2' in:" "$(cat 'my rules.toml')"
 }
 
 expect 0 'allreduce/swing' tune -n 4 --kinds allreduce --verbose "${quick[@]}" allreduce_swing.tutti
@@ -42,4 +41,4 @@ expect 1 'notes.txt:1' tune -o notes.txt
 expect 2 'there is no folder' tune -o absent/rules.toml
 expect 2 "did you mean \`allreduce\`?" tune --kinds alreduce
 expect 2 "did you mean \`radix\`?" tune --try radx=2
-exit $((failures > 0))
+finish

@@ -2,8 +2,9 @@
 # Usage: usage.sh TUTTI. Checks help, advice and exit statuses, and `tutti list`.
 set -uo pipefail
 tutti=$1
-# shellcheck source=tests/command/expect.sh
-source "$(dirname "$0")/expect.sh"
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { "$tutti" "$@"; }
 
 expect 2 'Subcommands:'
 expect 0 'tutti 0.' --version
@@ -25,4 +26,4 @@ expect 0 'Restrictions: needs a power of two.' list bcast
 expect 0 '"name": "scan/doubling"' list --json scan
 [[ $("$tutti" list scan) != *exscan* ]] || { echo 'list scan shows another kind' && exit 1; }
 ! "$tutti" list scan >/dev/full 2>/dev/null || { echo 'a failed write went unnoticed' && exit 1; }
-exit $((failures > 0))
+finish

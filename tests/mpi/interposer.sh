@@ -31,6 +31,7 @@ fail() {
 need() {
   [[ -e $1 ]] || command -v "$1" >/dev/null && return
   echo "SKIPPED: $1 is missing; it comes with Debian's $2" >&2
+  [[ ${CI:-} != true ]] || exit 1
   exit 77
 }
 

@@ -1,22 +1,14 @@
 #!/usr/bin/env bash
 # The output and exit statuses of `tutti check`. Run in tests/cases, with the path of `tutti`.
-set -u
+set -uo pipefail
 tutti=$1
-failures=0
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# expect STATUS TEXT ARGUMENT...: runs of white space in the output count as one space.
-expect() {
-  local status=$1 text=$2 output
-  shift 2
-  output=$("$tutti" check "$@" 2>&1)
-  local actual=$?
-  if [[ $actual != "$status" || $(tr -s ' \n' ' ' <<<"$output") != *"$text"* ]]; then
-    printf 'check %s: expected status %s and "%s", got status %s and:\n%s\n' "$*" "$status" "$text" "$actual" "$output"
-    ((++failures))
-  fi
-}
+# Runs of white space in the output count as one space.
+subject() { "$tutti" check "$@" 2>&1 | tr -s ' \n' ' '; }
 
 ring=good/allreduce_ring.tutti
 tree=good/bcast_knomial.tutti
@@ -54,4 +46,4 @@ expect 1 '"missing": [], "doubled": [], "foreign": [ { "rank": 1, "block": 0, "t
   bad/wrong-result_exscan_includes_own_input.tutti --json
 expect 1 '"code": "syntax"' bad/syntax_step_as_variable.tutti --json
 
-((failures == 0))
+finish

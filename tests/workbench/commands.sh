@@ -4,23 +4,12 @@ set -uo pipefail
 tutti=$1
 tree=$2
 bad=$tree/tests/cases/bad
+# shellcheck source=tests/support/checks.sh
+source "$(dirname "$0")/../support/checks.sh"
+subject() { "$tutti" "$@"; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work" || exit 1
-failures=0
-
-fail() {
-  printf '%s\n' "$@"
-  failures=$((failures + 1))
-}
-
-# expect STATUS TEXT ARGUMENT...
-expect() {
-  local status=$1 text=$2 output
-  shift 2
-  output=$("$tutti" "$@" 2>&1)
-  [[ $? == "$status" && $output == *"$text"* ]] || fail "tutti $*: expected status $status and '$text' in:" "$output"
-}
 
 # holds FILE COUNT TEXT: that many of its lines have the text.
 holds() {
@@ -82,4 +71,4 @@ cp "$bad/deadlock_send_then_recv_ring.tutti" "$odd"
 expect 1 'error[deadlock]' draw "$odd" -n 2 -o odd.svg
 holds odd.svg 0 '<b>'
 grep -qF $'&#60;b&#62;&#38;\xef\xbf\xbd\xef\xbf\xbd.tutti' odd.svg || fail 'the path is not escaped'
-exit $((failures > 0))
+finish
