@@ -146,6 +146,17 @@ TUTTI_INLINE void post(Port& port, std::uint64_t stamp) {
   wake_if_asleep(port, wake_for_data);
 }
 
+/// Takes the next line out of the peer's cache now, while this rank has time, so that the next post need not.
+TUTTI_INLINE void claim_next_line(const Port& port) {
+  const Line* line = &port.shm.out_lines[port.sent % line_count];
+#if defined(__x86_64__) && !defined(TUTTI_JIT_BITCODE)
+  // Compilers emit this only for a named CPU, though the few that lack it ignore it.
+  asm("prefetchw %0" : : "m"(*line));
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
+
 TUTTI_INLINE const std::byte* arrival(Port& port, std::uint64_t stamp, std::size_t bytes) {
   const std::uint32_t sequence = port.received;
   const Line& line = port.shm.in_lines[sequence % line_count];
@@ -292,6 +303,7 @@ TUTTI_INLINE std::byte* reserve(Port& port, Transport transport, std::size_t byt
 TUTTI_INLINE void post(Port& port, Transport transport, std::uint64_t stamp, std::size_t bytes, bool more) {
   if (transport == Transport::shm) {
     shm::post(port, stamp);
+    if (shm::fits_line(bytes)) shm::claim_next_line(port);
   } else if (transport == Transport::verbs) {
     verbs::post(port, stamp, bytes, more);
   } else {
