@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include <cstdlib>
-
 #include "runtime/control/control.hpp"
 #include "runtime/transport/link.hpp"
 
@@ -24,8 +22,7 @@ Registry& registry() {
 }  // namespace
 
 void ProcessHooks::add(Control& control) {
-  [[maybe_unused]] static const bool installed =
-      std::atexit(at_exit) == 0 && pthread_atfork(before_fork, after_fork, in_child) == 0;
+  [[maybe_unused]] static const bool installed = pthread_atfork(before_fork, after_fork, in_child) == 0;
   const std::lock_guard lock(registry().mutex);
   registry().controls.insert(&control);
 }

@@ -12,7 +12,9 @@ class ProcessHooks {
   static void remove(Control& control);
 
  private:
-  static void at_exit();
+  /// A finalizer, so that it follows every exit handler and static destructor, any of which may still make
+  /// calls.
+  [[gnu::destructor]] static void at_exit();
   static void before_fork();
   static void after_fork();
   static void in_child();

@@ -22,6 +22,12 @@ constexpr auto address_time = 5s;
 
 bool same_secret(const Secret& a, const Secret& b) { return ((a[0] ^ b[0]) | (a[1] ^ b[1])) == 0; }
 
+bool is_connected(int socket) {
+  sockaddr_storage peer{};
+  socklen_t length = sizeof peer;
+  return getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &length) == 0;
+}
+
 std::deque<SocketAddress> network_addresses(const Contact& peer) {
   std::deque<SocketAddress> addresses;
   for (const Listeners::Entry& entry : peer.listeners.entries) {
@@ -264,7 +270,15 @@ Clock::time_point Switchboard::drop_overdue() {
   for (const auto& [token, line] : lines_) {
     if (line.deadline <= now) overdue.push_back(token);
   }
-  for (const Token token : overdue) drop(token, "no answer");
+  for (const Token token : overdue) {
+    Line& line = lines_.at(token);
+    // A listener that has taken the call is only slow, and would take our hanging up for a death.
+    if (line.dial && is_connected(line.connection->socket())) {
+      line.deadline = Clock::time_point::max();
+    } else {
+      drop(token, "no answer");
+    }
+  }
   Clock::time_point next = Clock::time_point::max();
   for (const auto& [token, line] : lines_) next = std::min(next, line.deadline);
   return next;

@@ -2,6 +2,8 @@
 // a header that ends in the stamp, the payload, and padding. No length travels, as both ends know it.
 #include "runtime/transport/tcp_link.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -118,6 +120,12 @@ class TcpLink final : public Link {
 
   void arm(Wakeups& wakeups, bool sending) override {
     wakeups.descriptors.push_back({socket_.get(), static_cast<short>(sending ? POLLOUT : POLLIN), 0});
+  }
+
+  /// The kernel gives up on the bytes of a closed socket if its receiver is minutes late.
+  [[nodiscard]] bool lingers() const override {
+    int unsent = 0;
+    return ioctl(socket_.get(), SIOCOUTQNSD, &unsent) == 0 && unsent != 0;
   }
 
  private:

@@ -1,5 +1,6 @@
 // The C++ API, a thin layer on `Caller`.
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <tutti/tutti.hpp>
 
@@ -61,7 +62,10 @@ Ticket& idle_ticket_of(const std::unique_ptr<Ticket>& pointer) {
 std::shared_ptr<schedules::Job> default_job() {
   static std::mutex mutex;
   static auto& current = *new std::weak_ptr<schedules::Job>;
+  static pid_t owner = 0;
   const std::lock_guard lock(mutex);
+  // A forked child has neither its parent's sockets nor its threads.
+  if (std::exchange(owner, getpid()) != getpid()) current.reset();
   std::shared_ptr<schedules::Job> job = current.lock();
   if (!job) current = job = std::make_shared<schedules::Job>(Context::Options{});
   return job;

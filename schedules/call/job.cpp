@@ -29,16 +29,20 @@ bool speaks_for_machine(const runtime::Members& members) {
   return true;
 }
 
+/// Those of the application, and of the environment where it gives none.
+std::map<std::string, std::string> given_settings(const Context::Options& options) {
+  std::map<std::string, std::string> given = options.settings;
+  for (const std::string& name : setting_names()) {
+    if (const char* value = std::getenv(name.c_str())) given.try_emplace(name, value);
+  }
+  return given;
+}
+
 }  // namespace
 
 runtime::Settings Job::read_settings() const {
   runtime::Settings settings;
-  for (const runtime::SettingInfo& setting : runtime::setting_table()) {
-    const std::string name{setting.name};
-    const char* value = std::getenv(name.c_str());
-    if (value != nullptr && !options_.settings.contains(name)) settings.set(name, value);
-  }
-  for (const auto& [name, value] : options_.settings) settings.set(name, value);
+  for (const auto& [name, value] : given_settings(options_)) settings.set(name, value);
   return settings;
 }
 
@@ -68,12 +72,14 @@ std::unique_ptr<runtime::Group> Job::form_group(const runtime::Bootstrap& bootst
 }
 
 std::unique_ptr<runtime::Group> Job::form_launched_group() {
+  // Only the good settings: `set_up` meets a wrong one again, at a time when the other ranks can be told.
   runtime::Settings settings;
-  try {
-    settings = read_settings();
-  } catch (const Error&) {
-    // `set_up` meets this again, at a time when the other ranks can be told.
-    settings = {};
+  for (const auto& [name, value] : given_settings(options_)) {
+    try {
+      settings.set(name, value);
+    } catch (const Error&) {
+      continue;
+    }
   }
   const runtime::Launch launch = runtime::find_launcher(settings);
   return form_group(launch.bootstrap, launch.route);

@@ -26,6 +26,9 @@ done
 expect_times 3 "all is well" run -n 3 -- "$build/test-bin/api_c_calls"
 expect 1 "the center must be a rank" run -n 2 -- "$examples/jit" "$star" center=2
 expect 1 "did you mean" run -n 1 -- "$examples/jit" allreduce/rng
+for transport in shm tcp; do
+  TUTTI_TRANSPORT=$transport expect_times 4 "the last sum is 4" run -n 4 -- "$build/test-bin/api_lifetimes"
+done
 
 TUTTI_SCHEDUEL=x expect 0 "did you mean \`TUTTI_SCHEDULE\`" run -n 1 -- "$examples/allreduce"
 TUTTI_LOG=info TUTTI_SCHEDULE=$star expect_times 2 \

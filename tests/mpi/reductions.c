@@ -202,6 +202,13 @@ static void check_user_operators(Group group) {
   MPI_Op_free(&op);
   MPI_Op_create(user_join, false, &op);
   check_everywhere(group, join(ends, op));
+  MPI_Datatype nothing;
+  MPI_Type_contiguous(0, MPI_DOUBLE, &nothing);
+  MPI_Type_commit(&nothing);
+  double untouched[] = {1, 2};
+  MPI_Allreduce(&untouched[0], &untouched[1], 1, nothing, op, group.comm);
+  EXPECT(untouched[1] == 2, "an element of no bytes was written");
+  MPI_Type_free(&nothing);
   MPI_Op_free(&op);
   MPI_Type_free(&fields);
   MPI_Type_free(&digits);

@@ -53,6 +53,7 @@ void* Combiner::unpack_into(std::vector<std::byte>& room, const void* packed, st
 
 /// MPI_Reduce_local leaves its result in its right operand.
 void Combiner::combine(void* out, const void* left, const void* right, std::size_t count) {
+  if (count == 0) return;
   const std::size_t bytes = type_.bytes;
   const bool direct = type_.dense && out != left && is_aligned(left, bytes) && is_aligned(out, bytes);
   const std::size_t most = std::max<std::size_t>(1, batch_bytes / (end_byte_ - first_byte_));

@@ -54,7 +54,8 @@ class Generator {
       : blueprint_(blueprint), module_(module), ir_(module.getContext()) {
     auto* type = llvm::FunctionType::get(ir_.getInt8Ty(), {ir_.getPtrTy()}, false);
     function_ = llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, advance_symbol, module);
-    function_->addFnAttr(llvm::Attribute::NoUnwind);
+    // A user's operator may throw.
+    function_->setUWTableKind(llvm::UWTableKind::Default);
     call_ = function_->getArg(0);
     call_->setName("call");
   }
