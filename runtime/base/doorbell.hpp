@@ -36,6 +36,14 @@ struct Wakeups {
   std::vector<pollfd> descriptors;
   Clock::duration longest{};
 
+  /// Keeps its memory, so that waiting allocates nothing.
+  void reset(std::uint32_t rings, Clock::duration at_most) {
+    rings_seen = rings;
+    doorbell = false;
+    descriptors.clear();
+    longest = at_most;
+  }
+
   void sleep(const Doorbell& bell);
 };
 

@@ -2,7 +2,6 @@
 
 #include <cctype>
 #include <charconv>
-#include <string>
 
 namespace tutti::runtime {
 
@@ -38,6 +37,13 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text) {
   const std::size_t shift = 10 * (power + 1);
   if (value > ~std::uint64_t{0} >> shift) return std::nullopt;
   return value << shift;
+}
+
+std::string bytes_text(std::uint64_t bytes) {
+  constexpr std::string_view units = "KMGT";
+  std::size_t unit = 0;
+  for (; bytes != 0 && bytes % 1024 == 0 && unit < units.size(); ++unit) bytes /= 1024;
+  return unit == 0 ? std::to_string(bytes) : std::to_string(bytes) + units[unit - 1];
 }
 
 }  // namespace tutti::runtime

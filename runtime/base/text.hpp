@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace tutti::runtime {
@@ -12,6 +13,9 @@ std::optional<std::int64_t> parse_integer(std::string_view text);
 
 /// "4096", "4k", "4K", "4KB" or "4KiB"; likewise M, G and T. All units are powers of 1024.
 std::optional<std::uint64_t> parse_bytes(std::string_view text);
+
+/// Exact, as `parse_bytes` reads it: "4K" or "4100".
+std::string bytes_text(std::uint64_t bytes);
 
 std::string_view trimmed(std::string_view text);
 

@@ -42,8 +42,12 @@ bool Executor::settle() {
   return !call_.unsettled;
 }
 
-bool Executor::relieve() {
+void Executor::hand_over() {
   if (!streaming_ && !at_end()) open_step();
+}
+
+bool Executor::relieve() {
+  hand_over();
   return streaming_ && stream_.relieve();
 }
 

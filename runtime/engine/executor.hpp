@@ -57,6 +57,8 @@ class Executor {
     return (!call_.unsettled || settle()) && !streaming_;
   }
 
+  /// Gives the current step to the streaming engine, which tries all its transfers.
+  void hand_over();
   /// The call has stalled: from now on the current step keeps the progress rule at any cost. True if that is
   /// news, so that the step deserves another try.
   bool relieve();
@@ -66,7 +68,7 @@ class Executor {
     return stream_.activity() + static_cast<std::uint64_t>(call_.next - call_.operations);
   }
 
-  /// Complete only after `relieve`, and valid until it is next asked for.
+  /// Complete only after `hand_over` or `relieve`, and valid until it is next asked for.
   const std::vector<Awaited>& awaited();
 
  private:

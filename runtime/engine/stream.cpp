@@ -3,8 +3,10 @@
 namespace tutti::runtime {
 namespace {
 
-/// Local work is done in slices, so that links are served in between while its data is still in the cache.
-constexpr std::uint64_t local_slice_bytes = 32 << 10;
+/// A local reduction is done in slices, so that it follows the messages while their data is still in the
+/// cache. A plain copy is faster in one go.
+constexpr std::uint64_t reduction_slice_bytes = 32 << 10;
+constexpr std::uint64_t copy_slice_bytes = 16 << 20;
 
 }  // namespace
 
@@ -108,7 +110,7 @@ bool Stream::advance_local(Message& message) {
     engine::local(*step_.call, message.bound(), message.planned().form);
     return message.finished = true;
   }
-  message.advance_local(local_slice_bytes);
+  message.advance_local(message.planned().form == Form::store ? copy_slice_bytes : reduction_slice_bytes);
   message.finished = message.done() == message.bytes() && message.is_free();
   return message.finished || message.done() != done_before;
 }

@@ -188,7 +188,7 @@ Clock::duration Group::advance_queue(Wakeups* wakeups) {
   }
   if (queue_.empty()) {
     empty_queue();
-    busy_.store(trace_ != nullptr, std::memory_order_release);
+    busy_.store(trace_ != nullptr || failure_, std::memory_order_release);
   }
   return idle;
 }
@@ -214,7 +214,7 @@ void Group::arm(Wakeups& wakeups) {
     wakeups.longest = std::min(wakeups.longest, connecting_sleep);
     return;
   }
-  executor_.relieve();
+  executor_.hand_over();
   armed_.clear();
   for (const Awaited& awaited : executor_.awaited()) {
     awaited.link->arm(wakeups, awaited.sending());
@@ -238,7 +238,7 @@ Stall Group::describe_stall(const Request& request) {
   }
   // The call may be stalled because a message was lost on a link that it no longer waits for.
   for (const auto& [peer, link] : links_.ready()) {
-    if (link->lingers() &&
+    if (link->transport() == Transport::verbs &&
         endpoint_->control().fate_of(members_.contact(peer).id).state == Control::Fate::State::alive)
       link->inspect();
   }

@@ -59,6 +59,8 @@ class Group {
   /// `wakeups`, it first arranges for the awaited links to end a sleep.
   std::unique_lock<std::mutex> try_hold();
   Clock::duration advance(Wakeups* wakeups);
+  /// For the thread that waits on this group.
+  Wakeups& wakeups() { return wakeups_; }
   [[nodiscard]] bool may_spin() const { return !members_.crowded_here && phase_ == Phase::running; }
 
  private:
@@ -98,6 +100,7 @@ class Group {
   std::deque<Request*> queue_;
   std::optional<Error> failure_;
   std::vector<Link*> armed_;
+  Wakeups wakeups_;
   std::optional<Clock::time_point> idle_since_;
   std::uint64_t last_activity_ = 0;
 };

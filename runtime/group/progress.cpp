@@ -13,26 +13,35 @@ using namespace std::chrono_literals;
 
 constexpr Clock::duration spin_time = 30us;
 constexpr Clock::duration yield_time = 1ms;
+/// The idle hook may be slow, or yield itself, so an ordinary wait for a turn on the CPU goes without it.
+constexpr Clock::duration hook_time = 200us;
 constexpr Clock::duration shortest_sleep = 200us;
 constexpr Clock::duration longest_sleep = 20ms;
 /// Nothing wakes a sleeper for the idle hook's traffic, or for a group that is listed meanwhile.
 constexpr Clock::duration longest_shared_sleep = 500us;
 
 /// Yielding to a process that computes costs its whole time slice, whereas a sleeper that is woken runs at
-/// once. So after a yield this long, a thread goes straight to sleep for a while.
+/// once. So a thread that keeps losing slices goes straight to sleep for a while. A cheap yield takes one off
+/// its debt.
 constexpr Clock::duration costly_yield = 1ms;
+constexpr int debt_per_costly_yield = 8;
+constexpr int most_debt = 3 * debt_per_costly_yield;
 constexpr Clock::duration yield_ban = 20ms;
+thread_local int debt = 0;
 thread_local Clock::time_point yield_again_at;
 
-/// Kept from one sleep to the next, so that waiting allocates nothing.
-thread_local std::vector<pollfd> spare_descriptors;
+/// A yield this long let another thread run. That may be the peer, which spinning would only hold up.
+constexpr Clock::duration taken_yield = 3us;
+thread_local bool shares_cpu = false;
 
 bool try_yield() {
   const Clock::time_point before = Clock::now();
   if (before < yield_again_at) return false;
   sched_yield();
-  if (const Clock::time_point after = Clock::now(); after - before > costly_yield)
-    yield_again_at = after + yield_ban;
+  const Clock::time_point after = Clock::now();
+  shares_cpu = after - before > taken_yield;
+  debt = std::clamp(debt + (after - before > costly_yield ? debt_per_costly_yield : -1), 0, most_debt);
+  if (debt == most_debt) yield_again_at = after + yield_ban;
   return true;
 }
 
@@ -107,23 +116,23 @@ void Progress::wait(Group& own, const std::function<bool()>& finished) {
 }
 
 void Progress::pause(Group* own, Clock::duration idle, const std::function<bool()>& finished) {
-  if (own != nullptr && own->may_spin() && idle < spin_time) return relax();
-  if (own != nullptr && idle >= spin_time) call_idle_hook();
+  if (own != nullptr && own->may_spin() && !shares_cpu && idle < spin_time) return relax();
+  if (own != nullptr && idle >= hook_time) call_idle_hook();
   if (idle < yield_time && try_yield()) return;
 
   const bool shared = own == nullptr || on_idle_;
-  Wakeups wakeups{
-      .rings_seen = doorbell_.rings(),
-      .descriptors = std::move(spare_descriptors),
-      .longest = std::clamp(idle / 4, shortest_sleep, shared ? longest_shared_sleep : longest_sleep)};
+  Wakeups& wakeups = own != nullptr ? own->wakeups() : thread_wakeups_;
+  wakeups.reset(doorbell_.rings(),
+                std::clamp(idle / 4, shortest_sleep, shared ? longest_shared_sleep : longest_sleep));
   const bool own_is_idle = own == nullptr || own->advance(&wakeups) != Clock::duration{};
   if (own_is_idle && !finished() && advance_others(own, &wakeups) != Clock::duration{})
     wakeups.sleep(doorbell_);
-  spare_descriptors = std::move(wakeups.descriptors);
-  spare_descriptors.clear();
 }
 
 void Progress::serve() {
+  // Being woken must not take the CPU from the thread that has just started a call.
+  const sched_param no_priority{};
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);
   const std::function<bool()> stopping = [this] { return stopping_.load(); };
   while (!stopping_) {
     const Clock::duration idle = advance_others(nullptr, nullptr);

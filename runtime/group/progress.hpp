@@ -61,6 +61,7 @@ class Progress {
   std::atomic<bool> any_listed_{false};
   std::atomic<bool> stopping_{false};
   bool notified_ = false;
+  Wakeups thread_wakeups_;
   pid_t own_process_ = getpid();
   std::thread thread_;
 };

@@ -4,8 +4,6 @@
 
 #include <array>
 
-#include "runtime/base/hash.hpp"
-
 namespace tutti::runtime {
 namespace {
 
@@ -42,15 +40,6 @@ std::string operation_text(const Plan& plan, const Plan::Operation& operation) {
 }
 
 }  // namespace
-
-std::uint64_t shape_hash(const Plan& plan) {
-  Hash hash;
-  for (const Plan::Node& node : plan.shape) {
-    hash.add(node.opcode).add(node.form).add(node.opens_step).add(node.successors.size());
-    for (const std::uint32_t label : node.successors) hash.add(label);
-  }
-  return hash.value();
-}
 
 std::string_view name_of(Opcode opcode) {
   constexpr std::array names{"send", "receive", "local", "end"};

@@ -85,9 +85,6 @@ struct Plan {
   std::vector<SourceLine> lines;
 };
 
-/// Equal for plans that one generated function can run.
-std::uint64_t shape_hash(const Plan& plan);
-
 std::string_view name_of(Opcode opcode);
 std::string_view name_of(Form form);
 std::string_view name_of(Transport transport);

@@ -27,11 +27,9 @@ std::string quoted(std::string_view text) {
   return result + '"';
 }
 
-std::string bytes_text(std::uint64_t bytes) {
-  constexpr std::string_view units = "KMGT";
-  std::size_t unit = 0;
-  for (; bytes != 0 && bytes % 1024 == 0 && unit < units.size(); ++unit) bytes /= 1024;
-  return unit == 0 ? std::to_string(bytes) : fmt::format("\"{}{}\"", bytes, units[unit - 1]);
+std::string bytes_value(std::uint64_t bytes) {
+  const std::string text = runtime::bytes_text(bytes);
+  return runtime::parse_integer(text) ? text : quoted(text);
 }
 
 std::string to_toml(const Condition& condition) {
@@ -46,8 +44,8 @@ std::string to_toml(const Condition& condition) {
       quoted(condition.one_host == true ? "one_host" : "several_hosts"));
   add(condition.crowded.has_value(), "crowded", condition.crowded == true);
   add(condition.uneven.has_value(), "uneven", condition.uneven == true);
-  add(condition.bytes.least != 0, "min_bytes", bytes_text(condition.bytes.least));
-  add(condition.bytes.most != Bounds::unbounded, "max_bytes", bytes_text(condition.bytes.most));
+  add(condition.bytes.least != 0, "min_bytes", bytes_value(condition.bytes.least));
+  add(condition.bytes.most != Bounds::unbounded, "max_bytes", bytes_value(condition.bytes.most));
   return text;
 }
 

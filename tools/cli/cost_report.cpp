@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "runtime/base/text.hpp"
+
 namespace tutti::cli {
 namespace {
 
@@ -78,12 +80,7 @@ std::vector<Crossover> find_crossovers(const CostReport& report) {
   return found;
 }
 
-/// Exact: "4K" or "4100".
-std::string bytes_text(std::uint64_t bytes) {
-  std::size_t unit = 0;
-  for (; unit < 4 && bytes != 0 && bytes % 1024 == 0; ++unit) bytes /= 1024;
-  return unit == 0 ? std::to_string(bytes) : fmt::format("{}{}", bytes, "KMGT"[unit - 1]);
-}
+using runtime::bytes_text;
 
 /// The first `left_columns` and one with no heading are aligned left, and the others right.
 void print_table(const std::vector<Row>& rows, std::size_t left_columns) {
