@@ -38,3 +38,10 @@ target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_tune CLI11::CLI11
 if(TUTTI_MPI)
   add_subdirectory(mpi)
 endif()
+
+# For count-instructions.
+if(TUTTI_TESTS)
+  add_executable(counted_call bench/counted_call.cpp)
+  set_target_properties(counted_call PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+  tutti_add_schedules(counted_call SOURCES ../schedules/allreduce/recursive_doubling.tutti RANKS 8)
+endif()
