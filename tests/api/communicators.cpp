@@ -140,19 +140,6 @@ TEST_CASE("the others learn why a rank gave up, and the failure lasts") {
   });
 }
 
-TEST_CASE("an operator that throws fails the communicator") {
-  for (const bool compiled : {false, true}) {
-    const auto body = [&](Communicator& world) {
-      Ints values{1};
-      const auto overflow = commutative([](int, int) -> int { throw std::runtime_error("overflow"); });
-      if (compiled) CHECK(world.prepare().reduce(values, overflow, 0).engine == Engine::jit);
-      world.reduce(values, overflow, 0);
-      world.barrier();
-    };
-    check_all_say(errors_of(2, {}, body), {"overflow"});
-  }
-}
-
 TEST_CASE("a wrong setting or exchange is refused on all ranks") {
   const auto only_on_rank_1 = [](const Settings& settings) {
     return errors_of(2, [&](int rank) { return rank == 1 ? settings : Settings{}; }, [](Communicator&) {});

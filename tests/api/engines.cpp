@@ -30,6 +30,21 @@ bool has_jit() {
   return TUTTI_HAS_JIT != 0;
 }
 
+TEST_CASE("an operator that throws fails the communicator, in either engine") {
+  for (const Engine engine : {Engine::interpreter, Engine::jit}) {
+    if (engine == Engine::jit && !has_jit()) return;
+    const auto body = [&](Communicator& world) {
+      std::vector<int> values{1};
+      const auto overflow = commutative([](int, int) -> int { throw std::runtime_error("overflow"); });
+      CHECK(world.prepare().reduce(values, overflow, 0).engine == engine);
+      world.reduce(values, overflow, 0);
+      world.barrier();
+    };
+    const auto settings = [&](int) { return engine == Engine::jit ? automatic : Settings{}; };
+    check_all_say(errors_of(2, settings, body), {"overflow"});
+  }
+}
+
 TEST_CASE("prepare compiles, and other communicators take the code without being prepared") {
   if (!has_jit()) return;
   const auto body = [](Communicator& world) {
