@@ -12,36 +12,6 @@
 namespace tutti::dsl {
 namespace {
 
-/// A character that word processors and papers put in place of one of ours.
-struct Lookalike {
-  char32_t first;
-  char32_t last;
-  std::string_view name;
-  std::string_view remedy;
-};
-
-constexpr auto lookalikes = std::to_array<Lookalike>({
-    {0x00A0, 0x00A0, "a no-break space", "type a plain space"},
-    {0x202F, 0x202F, "a narrow no-break space", "type a plain space"},
-    {0x2000, 0x200A, "a typographic space", "type a plain space"},
-    {0x3000, 0x3000, "an ideographic space", "type a plain space"},
-    {0x200B, 0x200F, "an invisible zero-width character", "delete it"},
-    {0x00AD, 0x00AD, "an invisible soft hyphen", "delete it"},
-    {0xFEFF, 0xFEFF, "a byte-order mark inside the file", "delete it"},
-    {0x2028, 0x2029, "a Unicode line separator", "type a plain line end"},
-    {0x2018, 0x201F, "a curly quote", "type a straight `\"`"},
-    {0x2212, 0x2212, "a Unicode minus sign", "type `-`"},
-    {0x2010, 0x2015, "a typographic dash", "type `-` for minus"},
-    {0x00D7, 0x00D7, "a multiplication sign", "type `*`"},
-    {0x2217, 0x2217, "an asterisk operator", "type `*`"},
-    {0x2026, 0x2026, "an ellipsis", "type `..`"},
-    {0x2260, 0x2260, "a not-equal sign", "type `!=`"},
-    {0x2264, 0x2264, "a less-or-equal sign", "type `<=`"},
-    {0x2265, 0x2265, "a greater-or-equal sign", "type `>=`"},
-    {0x0000, 0x001F, "a control character", "delete it"},
-    {0x007F, 0x009F, "a control character", "delete it"},
-});
-
 /// Spellings from other languages. The parser stops at their first or their second character.
 constexpr auto habits = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"&&", "write `and`"},
@@ -74,14 +44,9 @@ std::string_view last_word(std::string_view text) {
 std::string foreign_character(std::string_view rest) {
   const auto [code, bytes] = first_character(rest);
   if (bytes == 0 || (code < 0x7F && (code >= U' ' || is_space(rest[0])))) return {};
-  const auto number = static_cast<std::uint32_t>(code);
-  for (const Lookalike& lookalike : lookalikes) {
-    if (code >= lookalike.first && code <= lookalike.last) {
-      return fmt::format("this is {} (U+{:04X}); {}", lookalike.name, number, lookalike.remedy);
-    }
-  }
+  if (std::string message = describe_lookalike(code); !message.empty()) return message;
   return fmt::format("`{}` (U+{:04X}) is not ASCII, so it may stand only in a comment or a string",
-                     rest.substr(0, bytes), number);
+                     rest.substr(0, bytes), static_cast<std::uint32_t>(code));
 }
 
 std::string found(std::string_view rest) {

@@ -12,6 +12,36 @@ namespace {
 
 using namespace std::string_view_literals;
 
+/// A character that word processors and papers put in place of one of ours.
+struct Lookalike {
+  char32_t first;
+  char32_t last;
+  std::string_view name;
+  std::string_view remedy;
+};
+
+constexpr auto lookalikes = std::to_array<Lookalike>({
+    {0x00A0, 0x00A0, "a no-break space", "type a plain space"},
+    {0x202F, 0x202F, "a narrow no-break space", "type a plain space"},
+    {0x2000, 0x200A, "a typographic space", "type a plain space"},
+    {0x3000, 0x3000, "an ideographic space", "type a plain space"},
+    {0x200B, 0x200F, "an invisible zero-width character", "delete it"},
+    {0x00AD, 0x00AD, "an invisible soft hyphen", "delete it"},
+    {0xFEFF, 0xFEFF, "a byte-order mark inside the file", "delete it"},
+    {0x2028, 0x2029, "a Unicode line separator", "type a plain line end"},
+    {0x2018, 0x201F, "a curly quote", "type a straight `\"`"},
+    {0x2212, 0x2212, "a Unicode minus sign", "type `-`"},
+    {0x2010, 0x2015, "a typographic dash", "type `-` for minus"},
+    {0x00D7, 0x00D7, "a multiplication sign", "type `*`"},
+    {0x2217, 0x2217, "an asterisk operator", "type `*`"},
+    {0x2026, 0x2026, "an ellipsis", "type `..`"},
+    {0x2260, 0x2260, "a not-equal sign", "type `!=`"},
+    {0x2264, 0x2264, "a less-or-equal sign", "type `<=`"},
+    {0x2265, 0x2265, "a greater-or-equal sign", "type `>=`"},
+    {0x0000, 0x001F, "a control character", "delete it"},
+    {0x007F, 0x009F, "a control character", "delete it"},
+});
+
 /// The name of the encoding if it is one of 16- or 32-bit units, told by its mark or by its zero bytes.
 std::string_view wide_encoding(std::string_view text) {
   if (text.starts_with("\xFF\xFE\0\0"sv) || text.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
@@ -47,6 +77,16 @@ Character first_character(std::string_view text) {
   const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
   if (code < least_of_length[bytes] || code > 0x10FFFF || surrogate) return {};
   return {code, bytes};
+}
+
+std::string describe_lookalike(char32_t code) {
+  for (const Lookalike& lookalike : lookalikes) {
+    if (code >= lookalike.first && code <= lookalike.last) {
+      return fmt::format("this is {} (U+{:04X}); {}", lookalike.name, static_cast<std::uint32_t>(code),
+                         lookalike.remedy);
+    }
+  }
+  return {};
 }
 
 void normalize(Source& source) {

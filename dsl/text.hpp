@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 #include "dsl/source.hpp"
@@ -17,6 +18,9 @@ Character first_character(std::string_view text);
 
 /// Whether this byte of UTF-8 starts a character.
 constexpr bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U; }
+
+/// What a character is and what to type instead, if it is one that pasting brings along; else nothing.
+std::string describe_lookalike(char32_t code);
 
 /// Drops a byte-order mark and makes every line end "\n". Throws `Error` unless the text is UTF-8.
 void normalize(Source& source);

@@ -27,6 +27,16 @@ std::string advice(std::string_view word, const Words& words) {
   return close.empty() ? fmt::format("; it must be one of {}", fmt::join(words, ", ")) : close;
 }
 
+/// Describes the first character before any comment that only looks like one of TOML's; else nothing.
+std::string first_lookalike(std::string_view line) {
+  line = line.substr(0, line.find('#'));
+  for (; !line.empty(); line.remove_prefix(1)) {
+    const auto [code, bytes] = dsl::first_character(line);
+    if (std::string message = dsl::describe_lookalike(code); bytes > 1 && !message.empty()) return message;
+  }
+  return {};
+}
+
 class Reader {
  public:
   Reader(dsl::Source source, std::string folder) : source_(std::move(source)), folder_(std::move(folder)) {}
@@ -67,10 +77,8 @@ class Reader {
   } catch (const toml::parse_error& error) {
     const std::uint32_t line = std::max(error.source().begin.line, 1U);
     const std::string text = dsl::line_text({&source_, line, 1});
-    for (const char* quote : {"\u2018", "\u2019", "\u201C", "\u201D"}) {
-      if (text.find(quote) != std::string::npos) fail(line, "this line has curly quotes; write \" instead");
-    }
-    fail(line, fmt::format("{}\n  {}", error.description(), text));
+    const std::string pasted = first_lookalike(text);
+    fail(line, fmt::format("{}\n  {}", pasted.empty() ? error.description() : pasted, text));
   }
 
   /// It comes first, since a newer format may have keys that this one lacks.
@@ -123,7 +131,9 @@ class Reader {
     if (const auto number = node->value_exact<std::int64_t>(); number >= 0) return *number;
     if (const auto bytes = runtime::parse_bytes(node->value_exact<std::string>().value_or("")))
       return std::min(*bytes, Bounds::unbounded);
-    fail(*node, fmt::format("`{}` takes a number from 0 up, such as 4096 or \"4K\"", key));
+    const std::string pasted = first_lookalike(node->value_or(std::string_view{}));
+    fail(*node, fmt::format("`{}` takes a number from 0 up, such as 4096 or \"4K\"{}{}", key,
+                            pasted.empty() ? "" : "; ", pasted));
   }
 
   [[nodiscard]] Bounds bounds(const toml::table& rule, const std::string& name) const {
