@@ -61,8 +61,8 @@ TEST_CASE("the cases give right results with 16 MiB" * doctest::test_suite("slow
       for (const std::string& name : all_cases()) {
         const dsl::Definition& definition = schedule(name);
         if (!applies(definition, group)) continue;
-        // Between them, the ranks and the two calls take every engine in place and not.
-        for (const int turn : {group.rank(), group.rank() + 1}) {
+        // Each rank takes every engine in place and not, and never in step with its neighbours.
+        for (int turn = group.rank(); turn < group.rank() + 6; ++turn) {
           const Engine engine = engines[turn % engines.size()];
           TestCall(group, definition,
                    {.count = odd_count(definition, size, 16 << 20),

@@ -40,19 +40,17 @@ std::uint64_t count_for(std::uint64_t bytes, const dsl::Definition& definition, 
 }
 
 void run_cases(Group& group, Engine engine) {
-  bool flip = engine == Engine::jit;
   for (const char* folder : {"good", "progress"}) {
     for (const std::string& name : case_names(folder)) {
       const dsl::Definition& definition = schedule(name);
       if (!applies(definition, group)) continue;
-      // Each count runs in place on one engine, and apart on the other.
-      flip = !flip;
-      bool in_place = flip;
       for (const std::uint64_t count : {0UL, 1UL, 37UL, 1009UL, count_for(1 << 20, definition, group)}) {
-        in_place = !in_place;
-        TestCall(group, definition,
-                 {.count = count, .root = 1, .in_place = in_place, .engine = engine, .stable = count == 1009})
-            .run();
+        for (const bool in_place : {false, true}) {
+          TestCall(
+              group, definition,
+              {.count = count, .root = 1, .in_place = in_place, .engine = engine, .stable = count == 1009})
+              .run();
+        }
       }
     }
   }

@@ -119,9 +119,13 @@ TEST_CASE("one group mixes shared memory, verbs and TCP") {
       });
 }
 
-TEST_CASE("64 ranks pass with one credit" * doctest::test_suite("slow")) {
+TEST_CASE("64 ranks pass with one credit, and on different engines" * doctest::test_suite("slow")) {
   strict::expect_success({64, tight}, [](Group& group, Host&) {
     run_all(group, {"allreduce/recursive_doubling", "allgather/bruck", "bcast/knomial"}, {1, 70});
+    const Engine engine = group.rank() % 16 == 1  ? Engine::jit
+                          : group.rank() % 2 == 0 ? Engine::aot
+                                                  : Engine::interpreter;
+    run_all(group, {"allreduce_recursive_doubling", "bcast_knomial"}, {1, 70}, engine);
   });
 }
 
