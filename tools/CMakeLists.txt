@@ -39,9 +39,11 @@ if(TUTTI_MPI)
   add_subdirectory(mpi)
 endif()
 
-# For count-instructions.
+# Programs that docs/performance.md measures with.
 if(TUTTI_TESTS)
   add_executable(counted_call bench/counted_call.cpp)
-  set_target_properties(counted_call PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+  add_executable(jit_times bench/jit_times.cpp)
+  target_link_libraries(jit_times PRIVATE tutti_compiler tutti_catalog)
+  set_target_properties(counted_call jit_times PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
   tutti_add_schedules(counted_call SOURCES ../schedules/allreduce/recursive_doubling.tutti RANKS 8)
 endif()

@@ -158,7 +158,7 @@ bool run(tutti::Communicator& world, std::size_t side) {
   if (world.rank() == 0) {
     const std::string schedule(solution.dot_products.schedule);
     const std::string engine(name_of(solution.dot_products.engine));
-    std::printf("%s: residual %.2e after %zu iterations in %.3f s on %d ranks, with %s (%s)\n",
+    std::printf("%s: residual %.2e after %zu iterations in %.6f s on %d ranks, with %s (%s)\n",
                 solved ? "solved" : "NOT SOLVED", residual, solution.iterations, seconds.count(),
                 world.size(), schedule.c_str(), engine.c_str());
   }
