@@ -6,6 +6,7 @@
 #   LANGUAGE file=NAME  It is saved under that name.
 #   console             Each line "$ COMMAND" is run, and must print the lines after it, where "..." stands for
 #                       any text. It must succeed, or else end in "# fails" and exit with 1.
+#   cpp, c              It must compile as the body of a function, with the names that fragments.h declares.
 #   sh                  Each line that starts with one of tutti's quick subcommands is run, and must succeed.
 set -uo pipefail
 build=$(realpath "$1")
@@ -46,11 +47,22 @@ finish_command() {
   command='' expected=''
 }
 
+finish_fragment() {
+  local compiler=(c++ -x c++ -std=c++20)
+  [[ $block == cpp ]] || compiler=(cc -x c -std=c99)
+  "${compiler[@]}" -fsyntax-only -Werror -I{schedules,runtime}/include -include tests/workbench/fragments.h - \
+    <<<"void fragment(void) { $fragment }" || failures=$((failures + 1))
+  commands=$((commands + 1))
+  fragment=''
+}
+
 take_line() {
   if [[ $command == *\\ ]]; then
     command+=$'\n'$1
   elif [[ $block == *file=* ]]; then
     printf '%s\n' "$1" >>"${block##*file=}"
+  elif [[ $block == cpp || $block == c ]]; then
+    fragment+=$1$'\n'
   elif [[ $block == console && $1 == '$ '* ]]; then
     finish_command
     command=${1#'$ '}
@@ -66,12 +78,13 @@ for page in "$@"; do
   cd "$(mktemp -d -p "$work")" || exit 1
   ln -s "$build" build
   ln -s "$tree"/{docs,examples,runtime,schedules,tests,tools} .
-  block='' command='' expected='' commands=0
+  block='' command='' expected='' fragment='' commands=0
   while IFS= read -r line; do
     if [[ $line != '```'* ]]; then
       take_line "$line"
     elif [[ -n $block ]]; then
       finish_command
+      [[ -z $fragment ]] || finish_fragment
       block=''
     else
       block=${line#'```'}
