@@ -26,8 +26,8 @@ Packet packet_about(Topic topic, std::uint64_t subject) {
 }  // namespace
 
 template <class Value>
-bool Control::Recent<Value>::add(std::uint64_t key, Value value) {
-  if (!entries.try_emplace(key, std::move(value)).second) return false;
+bool Control::Recent<Value>::add(std::uint64_t key, const Value& value) {
+  if (!entries.try_emplace(key, value).second) return false;
   order.push_back(key);
   if (order.size() > most_recent) {
     entries.erase(order.front());

@@ -81,7 +81,7 @@ class Control final : private Switchboard::Handler {
   struct Recent {
     std::map<std::uint64_t, Value> entries;
     std::deque<std::uint64_t> order;
-    bool add(std::uint64_t key, Value value);
+    bool add(std::uint64_t key, const Value& value);
   };
 
   void on_packet(std::uint64_t peer, Packet packet) override;

@@ -21,6 +21,9 @@ using engine::tcp::padded;
 
 /// A run shorter than this is copied through the link's buffers, which saves system calls.
 constexpr std::size_t shortest_direct_run = 8 << 10;
+/// Between writes a rank reads, so that data waits in the sockets' buffers only briefly and stays in the
+/// cache. This just fits two of the 64 KiB packets that the kernel hands to a device.
+constexpr std::size_t longest_write = 127 << 10;
 
 class TcpLink final : public Link {
  public:
@@ -69,6 +72,7 @@ class TcpLink final : public Link {
       message.gather(at, out_slots + header_bytes, length);
       run = {out_slots + header_bytes, length};
     }
+    run = run.first(std::min(run.size(), longest_write));
     // The padding goes first, so that a message has wholly left once its last byte has.
     static constexpr std::array<std::byte, header_bytes> zeros{};
     if (header_left_ == header_bytes) padding_left_ = padded(message.bytes()) - message.bytes();

@@ -43,10 +43,9 @@ constexpr std::string_view insertions[] = {
     "scratch kept like output; step { send output to rank; recv kept from rank }; copy kept to output",
     "copy output to reverse(output); copy reverse(output) to output",
     "step { signal (rank + 1) % size; wait (rank - 1) % size }",
-    "scratch theirs like output; step { send output to (rank + 1) % size; recv theirs from (rank - 1) % size "
-    "}",
-    "step { send output to (rank + 1) % size; recv output from (rank - 1) % size }"
-    "step { send output to (rank - 1) % size; recv output from (rank + 1) % size }",
+    "scratch got like output; step { send output to (rank + 1) % size; recv got from (rank - 1) % size }",
+    ("step { send output to (rank + 1) % size; recv output from (rank - 1) % size }"
+     "step { send output to (rank - 1) % size; recv output from (rank + 1) % size }"),
     "} step {"};
 
 std::size_t below(Random& random, std::size_t end) { return random() % end; }

@@ -32,6 +32,7 @@ int main() {
     right = right && value[0] == call % world.size() * world.size();
   }
   const std::string engine(name_of(world.prepare().allreduce(value).engine));
-  if (world.rank() == 0) std::printf("engine %s, %s LLVM\n", engine.c_str(), is_loaded("libLLVM") ? "with" : "without");
+  if (world.rank() == 0)
+    std::printf("engine %s, %s LLVM\n", engine.c_str(), is_loaded("libLLVM") ? "with" : "without");
   return right ? 0 : 1;
 }
