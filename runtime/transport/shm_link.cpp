@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "runtime/group/endpoint.hpp"
+#include "runtime/transport/copy_meter.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -20,6 +21,7 @@ struct Ring {
   engine::Line lines[engine::line_count];
   alignas(128) std::uint32_t consumed;
   std::uint32_t read_refused;  ///< The receiver could not read announced memory, so it wants chunks for good.
+  std::uint32_t wants_to_read;  ///< The receiver's `CopyMeter::wants_to_read`; at first, every length.
   alignas(128) std::uint32_t receiver_asleep;
   std::uint32_t sender_gone;
 };
@@ -29,6 +31,8 @@ constexpr std::size_t ring_bytes = (sizeof(Ring) + page_bytes - 1) / page_bytes 
 
 /// One read stays below the kernel's limit, and short enough for other links to be served.
 constexpr std::size_t longest_read = std::size_t{16} << 20;
+/// Of the chunks that could have been read in place, one in so many is timed.
+constexpr std::uint32_t timing_interval = 8;
 
 class ShmLink final : public Link {
  public:
@@ -84,8 +88,12 @@ class ShmLink final : public Link {
     const std::size_t length = next_chunk(message);
     if (const std::byte* chunk = ring::arrival(*this, message.stamp(), length)) {
       if (!message.can_take(length)) return false;
+      const bool timed = could_be_read(message) && ++chunks_seen_ % timing_interval == 0;
+      const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
       message.take(chunk, length);
+      if (timed) add_time(start, length);
       ring::release(*this);
+      report_cost(message, CopyMeter::Way::chunks);
       return true;
     }
     if (const std::byte* note = ring::arrival(*this, message.stamp() | engine::announcement, sizeof(void*))) {
@@ -146,6 +154,7 @@ class ShmLink final : public Link {
   void clear_ring(int side) {
     Ring& fresh = *ring_at(side);
     fresh.consumed = sent;
+    fresh.wants_to_read = ~0U;
     for (std::uint32_t sequence = sent; sequence != sent + engine::line_count; ++sequence) {
       if ((sequence & engine::sequence_mask) == 0)
         fresh.lines[0].stamp = (sequence - engine::line_count) & engine::sequence_mask;
@@ -169,11 +178,32 @@ class ShmLink final : public Link {
     if (peer_bell_ != nullptr) peer_bell_->ring();
   }
 
-  /// One copy wins when this rank has copying of its own to do. An idle sender does better to share the work.
-  [[nodiscard]] bool reads_better(const Message& message) const {
+  [[nodiscard]] bool could_be_read(const Message& message) const {
     const std::uint64_t least = endpoint_.settings().single_copy_bytes;
-    return least != 0 && message.bytes() >= least && message.sender_is_busy() && !message.wants_chunks() &&
-           peer_bell_ != nullptr && __atomic_load_n(&out_->read_refused, __ATOMIC_RELAXED) == 0;
+    return least != 0 && message.bytes() >= least && !message.wants_chunks() && peer_bell_ != nullptr;
+  }
+
+  /// One copy can win when this rank has copying of its own to do. An idle sender had better share the work.
+  [[nodiscard]] bool reads_better(const Message& message) const {
+    if (!could_be_read(message) || !message.sender_is_busy()) return false;
+    // Both directions take the same way, or one rank would do most of the copying.
+    const std::uint32_t wanted =
+        meter_.wants_to_read() | __atomic_load_n(&out_->wants_to_read, __ATOMIC_RELAXED);
+    return (wanted & CopyMeter::bit_for(message.bytes())) != 0 &&
+           __atomic_load_n(&out_->read_refused, __ATOMIC_RELAXED) == 0;
+  }
+
+  void add_time(Clock::time_point start, std::size_t bytes) {
+    timed_ += Clock::now() - start;
+    timed_bytes_ += bytes;
+  }
+
+  /// At the end of a message that was timed, tells the sender which way to take next.
+  void report_cost(const Message& message, CopyMeter::Way way) {
+    if (timed_bytes_ == 0 || message.moved() != message.bytes()) return;
+    const auto ticks = static_cast<double>(std::exchange(timed_, {}).count());
+    meter_.record(message.bytes(), way, ticks / static_cast<double>(std::exchange(timed_bytes_, 0)));
+    __atomic_store_n(&in_->wants_to_read, meter_.wants_to_read(), __ATOMIC_RELAXED);
   }
 
   bool announce(const Message& message) {
@@ -205,6 +235,7 @@ class ShmLink final : public Link {
 
     const iovec local{target.data(), target.size()};
     const iovec remote{source + message.moved(), target.size()};
+    const Clock::time_point start = Clock::now();
     if (peer_process_ == 0 ||
         process_vm_readv(peer_process_, &local, 1, &remote, 1, 0) != std::ssize(target)) {
       if (message.moved() != 0) fail(Cause::peer, "its memory could not be read to the end");
@@ -212,6 +243,7 @@ class ShmLink final : public Link {
       ring::release(*this);
       return true;
     }
+    add_time(start, target.size());
     // A sender whose call has failed may have reused its buffer under us.
     if (__atomic_fetch_or(&in_->sender_gone, 0, __ATOMIC_SEQ_CST) != 0)
       fail(Cause::peer, "the peer gave up the call");
@@ -220,6 +252,7 @@ class ShmLink final : public Link {
     } else {
       message.take(target.data(), target.size());
     }
+    report_cost(message, CopyMeter::Way::read);
     if (message.moved() == message.bytes()) ring::release(*this);
     return true;
   }
@@ -232,6 +265,10 @@ class ShmLink final : public Link {
   Mapping memory_;
   Ring* out_ = nullptr;
   Ring* in_ = nullptr;
+  CopyMeter meter_;
+  Clock::duration timed_{};
+  std::uint64_t timed_bytes_ = 0;
+  std::uint32_t chunks_seen_ = 0;
   bool offered_ = false;
   bool announced_ = false;
 };

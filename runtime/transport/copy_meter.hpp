@@ -1,0 +1,34 @@
+// Learns whether a shared-memory link's long messages cost less in one copy or in two. That depends on the
+// length, the kernel and how far apart the two cores are, which can change while a job runs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace tutti::runtime {
+
+class CopyMeter {
+ public:
+  enum class Way : std::uint8_t { read, chunks };
+
+  /// The bit that stands for messages of about this length.
+  static std::uint32_t bit_for(std::uint64_t message_bytes);
+
+  /// Notes what the receiver's copying cost for one message, in any unit of time per byte.
+  void record(std::uint64_t message_bytes, Way way, double cost);
+  /// The lengths whose next messages should be read in one copy, because that is cheaper or is due for a trial.
+  [[nodiscard]] std::uint32_t wants_to_read() const { return wants_to_read_; }
+
+ private:
+  struct Band {
+    double read = 0;
+    double chunks = 0;
+    int since_trial = 0;
+    int trial_interval = 1;
+  };
+
+  std::array<Band, 8> bands_;
+  std::uint32_t wants_to_read_ = 0;
+};
+
+}  // namespace tutti::runtime
