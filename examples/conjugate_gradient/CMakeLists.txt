@@ -6,4 +6,4 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 add_executable(conjugate_gradient main.cpp)
-tutti_add_schedules(conjugate_gradient SOURCES dot_products.tutti RANKS 1..64)
+tutti_add_schedules(conjugate_gradient SOURCES dot_products.tutti alltoall/direct RANKS 1..64)

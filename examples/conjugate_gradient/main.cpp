@@ -3,6 +3,7 @@
 // applied.
 //
 //   tutti run -n 4 conjugate_gradient [POINTS_PER_SIDE]
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cmath>
@@ -27,6 +28,7 @@ class Laplacian {
  public:
   Laplacian(tutti::Communicator& world, std::size_t side)
       : side_(side), neighbors_(world.duplicate()), edges_(2 * side), halo_(2 * side) {
+    neighbors_.use(tutti::compiled::alltoall_direct());
     const auto rank = static_cast<std::size_t>(world.rank());
     const auto size = static_cast<std::size_t>(world.size());
     first_line_ = side * rank / size;

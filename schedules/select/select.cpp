@@ -39,6 +39,8 @@ Selector::Selector(const runtime::Settings& settings) {
     rethrow_as_error("TUTTI_SCHEDULE: ");
   }
   if (const std::string& path = settings.text_of("TUTTI_RULES"); !path.empty()) rules_ = load_rules(path);
+  // Reading these takes milliseconds, which belong to the job's start and not to its first call.
+  built_in_rules();
 }
 
 Choice Selector::select(const Query& query, const Placement& placement, const SharedAlgorithm& named) const {

@@ -91,6 +91,7 @@ class Communicator {
 
 namespace compiled {
 inline int allreduce_dot_products() { return 0; }
+inline int alltoall_direct() { return 0; }
 }  // namespace compiled
 
 }  // namespace tutti
