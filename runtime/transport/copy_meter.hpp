@@ -16,7 +16,7 @@ class CopyMeter {
 
   /// Notes what the receiver's copying cost for one message, in any unit of time per byte.
   void record(std::uint64_t message_bytes, Way way, double cost);
-  /// The lengths whose next messages should be read in one copy, because that is cheaper or is due for a trial.
+  /// The lengths whose next messages should be read in one copy, as that is cheaper or due for a trial.
   [[nodiscard]] std::uint32_t wants_to_read() const { return wants_to_read_; }
 
  private:
