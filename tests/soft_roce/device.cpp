@@ -69,14 +69,20 @@ runtime::Bootstrap bootstrap_over(int socket, int rank) {
 
 /// Rank 1 is killed in the middle of a long call. Returns what rank 0 is told.
 std::string call_until_killed(int socket, int rank) try {
-  const auto group = runtime::form_group(bootstrap_over(socket, rank), [] {
+  const runtime::Bootstrap bootstrap = bootstrap_over(socket, rank);
+  const auto group = runtime::form_group(bootstrap, [] {
     runtime::Settings settings;
     for (const auto& [name, value] : on_soft_roce(2).settings) settings.set(name, value);
     return runtime::Setup{std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{}), {}};
   });
   TestCall call(*group, schedule("allreduce/ring"), {.count = 200'000});
   call.run();
-  call.start();
+  // Rank 1 starts alone, as it could otherwise finish its part before `start` returns.
+  for (const int starter : {1, 0}) {
+    if (rank == starter) call.start();
+    std::array<char, 2> both{};
+    bootstrap.allgather("", both.data(), 1);
+  }
   if (rank == 1) raise(SIGKILL);
   call.finish();
   return "no error";
