@@ -34,6 +34,8 @@ void check_communicator_kinds(Group world);
 void check_reused_handles(Group world);
 void check_threads(Group world);
 void check_absolute_addresses(Group world);
+void check_gaps_of_pairs(Group world);
+void check_other_folder(Group world);
 void check_large_count_forms(Group world);
 void check_passing_through(Group world);
 void check_errors(Group world);

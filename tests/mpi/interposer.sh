@@ -51,7 +51,7 @@ some='[1-9][0-9]*'
 test_conformance() {
   for ranks in 2 4; do
     run "$ranks" "$conformance" movement reductions progress absolute-addresses large-count-forms reused-handles \
-      communicator-kinds
+      communicator-kinds gaps-of-pairs
     counted "$some" 0
     for name in Barrier Bcast Reduce Allreduce Scan Exscan Gather{,v} Scatter{,v} Allgather{,v} Alltoall{,v} \
       Reduce_scatter{,_block}; do
@@ -146,6 +146,10 @@ test_preload() {
   [[ ! -s err ]] || fail "a shell heard from the preload"
   grep -q "libtutti_$mpi.so" out || fail "the preload was not loaded"
   ! grep -Eq 'libmpi|libstdc|_core' out || fail "the preload brought other libraries"
+
+  ln -s "$libraries" near
+  preload=near/libtutti_$mpi.so run 2 "$conformance" other-folder
+  counted 1 0
 
   cp "$preload" alone.so
   preload=$work/alone.so run 2 "$conformance" progress

@@ -17,6 +17,8 @@ static const struct {
     {"reused-handles", check_reused_handles},
     {"threads", check_threads},
     {"absolute-addresses", check_absolute_addresses},
+    {"gaps-of-pairs", check_gaps_of_pairs},
+    {"other-folder", check_other_folder},
     {"large-count-forms", check_large_count_forms},
     {"passing-through", check_passing_through},
     {"errors", check_errors},

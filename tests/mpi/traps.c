@@ -1,7 +1,10 @@
 // Legal programs that break a careless interposer, and faulty ones that must reach the error handler.
+#define _DEFAULT_SOURCE
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "tests/mpi/conformance.h"
 
@@ -115,6 +118,47 @@ void check_absolute_addresses(Group world) {
   MPI_Type_free(&type);
 }
 
+static void keep_left_pair(void* in, void* inout, int* count, MPI_Datatype* type) {
+  MPI_Sendrecv(in, *count, *type, 0, 0, inout, *count, *type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
+/// The pair ends where readable memory does, and the gap inside it, if any, holds other data.
+static void check_pair(Group world, MPI_Datatype type, MPI_Op op, char* input_end, char* output_end) {
+  int size = 0;
+  MPI_Aint start = 0;
+  MPI_Aint length = 0;
+  MPI_Type_size(type, &size);
+  MPI_Type_get_true_extent(type, &start, &length);
+  char* input = memset(input_end - length, 0, length);
+  char* output = memset(output_end - length, 'x', length);
+  memcpy(input_end - sizeof(int), &(int){world.rank + 5}, sizeof(int));
+  MPI_Allreduce(input, output, 1, type, op, world.comm);
+  EXPECT(output[0] == 0 && memcmp(output_end - sizeof(int), &(int){5}, sizeof(int)) == 0, "a wrong pair");
+  for (MPI_Aint i = size; i < length; ++i) EXPECT(output[i - sizeof(int)] == 'x', "a gap was written");
+}
+
+void check_gaps_of_pairs(Group world) {
+  const size_t page = getpagesize();
+  char* pages = mmap(NULL, 4 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  EXPECT(pages != MAP_FAILED, "out of memory");
+  for (size_t i = 0; i < 4; i += 2) mprotect(pages + i * page, page, PROT_READ | PROT_WRITE);
+  MPI_Op own;
+  MPI_Op_create(keep_left_pair, 0, &own);
+  const MPI_Datatype types[] = {MPI_SHORT_INT, MPI_LONG_INT, MPI_DOUBLE_INT, MPI_LONG_DOUBLE_INT};
+  for (size_t i = 0; i < 4; ++i) {
+    check_pair(world, types[i], MPI_MINLOC, pages + page, pages + 3 * page);
+    check_pair(world, types[i], own, pages + page, pages + 3 * page);
+  }
+  MPI_Op_free(&own);
+  munmap(pages, 4 * page);
+}
+
+/// As the first case of a run, this leaves the folder that the preload's path starts from.
+void check_other_folder(Group world) {
+  EXPECT(chdir("/") == 0, "can't change folders");
+  expect_sum(world.comm, 0);
+}
+
 /// Rank 0 calls the large-count form, where there is one, and the others the usual one.
 void check_large_count_forms(Group world) {
   int all[MOST_RANKS] = {0};
@@ -184,10 +228,16 @@ void check_errors(Group world) {
   expect_error(MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_BAND, comm), MPI_ERR_OP);
   expect_error(MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_DOUBLE, MPI_SUM, comm), MPI_ERR_BUFFER);
   expect_error(MPI_Allgather(in, 2, MPI_DOUBLE, out, 1, MPI_DOUBLE, comm), MPI_ERR_TRUNCATE);
-  MPI_Datatype uncommitted;
-  MPI_Type_vector(2, 1, 2, MPI_DOUBLE, &uncommitted);
-  expect_error(MPI_Allgather(in, 1, uncommitted, out, 2, MPI_DOUBLE, comm), MPI_ERR_TYPE);
-  MPI_Type_free(&uncommitted);
+  expect_error(MPI_Allreduce(NULL, out, 1, MPI_DOUBLE_INT, MPI_MINLOC, comm), MPI_ERR_BUFFER);
+  MPI_Datatype uncommitted[2];
+  MPI_Type_vector(2, 1, 2, MPI_DOUBLE, &uncommitted[0]);
+  MPI_Type_contiguous(2, MPI_DOUBLE, &uncommitted[1]);
+  for (int i = 0; i < 2; ++i) {
+    expect_error(MPI_Allgather(in, 1, uncommitted[i], out, 2, MPI_DOUBLE, comm), MPI_ERR_TYPE);
+    expect_error(MPI_Allgather(in, 2, MPI_DOUBLE, out, 1, uncommitted[i], comm), MPI_ERR_TYPE);
+    expect_error(MPI_Bcast(in, 1, uncommitted[i], 0, comm), MPI_ERR_TYPE);
+    MPI_Type_free(&uncommitted[i]);
+  }
   expect_sum(comm, 0);
   expect_error(MPI_Allreduce(in, out, world.rank == 1 ? 6 : 8, MPI_DOUBLE, MPI_SUM, comm), ADDED_CLASS);
   expect_error(MPI_Barrier(comm), ADDED_CLASS);

@@ -150,8 +150,8 @@ inline Arguments alltoallv(const void* in, Numbers in_counts, Numbers in_places,
 [[gnu::always_inline]] inline bool describe_plain_reduction(const Arguments& given, int rank, Call& call) {
   const PredefinedType* type = predefined_types.find(given.input.type);
   const PredefinedOp* op = predefined_ops.find(given.op);
-  if (type == nullptr || op == nullptr || (type->native & op->bit) == 0 || given.input.count < 0)
-    return false;
+  if (type == nullptr || op == nullptr || (type->native & op->bit) == 0) return false;
+  if (type->has_gaps || given.input.count < 0) return false;
   if (given.in_place(rank)) call.input = call.output;
   if (!given.uses_output(rank)) call.output = nullptr;
   call.type = type->type;

@@ -29,6 +29,8 @@ Envelope envelope_of(MPI_Datatype handle) {
   return envelope;
 }
 
+Datatype describe(MPI_Datatype handle, MPI_Comm comm);
+
 /// Having no gaps is not enough, since a datatype may also permute its fields.
 bool repeats_dense_type(MPI_Datatype handle, const Envelope& envelope) {
   const bool repeats = envelope.combiner == MPI_COMBINER_CONTIGUOUS || envelope.combiner == MPI_COMBINER_DUP;
@@ -37,7 +39,7 @@ bool repeats_dense_type(MPI_Datatype handle, const Envelope& envelope) {
   MPI_Aint no_address = 0;
   MPI_Datatype inner = MPI_DATATYPE_NULL;
   check(PMPI_Type_get_contents(handle, 1, 0, 1, &count, &no_address, &inner));
-  const Datatype type = Datatype::of(inner, MPI_COMM_NULL);
+  const Datatype type = describe(inner, MPI_COMM_NULL);
   if (type.predefined.bytes == 0 && envelope_of(inner).combiner != MPI_COMBINER_NAMED) PMPI_Type_free(&inner);
   return type.dense;
 }
@@ -75,9 +77,24 @@ void convert_by_message(Direction direction, void* elements, int count, const Da
   check(code);
 }
 
+/// The gaps of a pair are the application's: they may hold other data, or lie beyond its buffer.
+void convert_structs(Direction direction, const void* elements, std::size_t count, const Datatype& type,
+                     const void* packed) {
+  const std::size_t index_at = std::max(type.value_bytes, alignof(int));
+  const bool packs = direction == Direction::pack;
+  if (packs) std::memset(displaced(packed, 0), 0, count * type.bytes);
+  for (std::size_t at = 0; at < count * type.bytes; at += type.bytes) {
+    const void* from = displaced(packs ? elements : packed, at);
+    void* to = displaced(packs ? packed : elements, at);
+    std::memcpy(to, from, type.value_bytes);
+    std::memcpy(displaced(to, index_at), displaced(from, index_at), sizeof(int));
+  }
+}
+
 void convert(Direction direction, const void* elements, std::size_t count, const Datatype& type,
              const void* packed) {
-  if (type.bytes == 0) return;
+  if (type.bytes == 0 || count == 0) return;
+  if (type.value_bytes != 0) return convert_structs(direction, elements, count, type, packed);
   const std::size_t most = std::max<std::size_t>(1, INT_MAX / type.bytes);
   for (std::size_t done = 0; done < count; done += most) {
     const int now = static_cast<int>(std::min(most, count - done));
@@ -94,9 +111,7 @@ void convert(Direction direction, const void* elements, std::size_t count, const
   }
 }
 
-}  // namespace
-
-Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
+Datatype describe(MPI_Datatype handle, MPI_Comm comm) {
   PredefinedType predefined = predefined_types[handle];
   if (predefined.bytes != 0 && !predefined.has_gaps)
     return {handle, predefined.bytes, predefined.bytes, true, predefined, comm};
@@ -113,6 +128,19 @@ Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
   const bool is_basic = predefined.bytes != 0 || envelope.combiner == MPI_COMBINER_NAMED;
   const bool dense = size == extent && (is_basic || repeats_dense_type(handle, envelope));
   return {handle, static_cast<std::size_t>(size), extent, dense, predefined, comm};
+}
+
+}  // namespace
+
+Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
+  const Datatype type = describe(handle, comm);
+  if (type.predefined.bytes != 0) return type;
+  // Packing nothing makes the MPI library check the datatype. A receiver that learned of the fault only on
+  // unpacking would have taken part in a call that its senders refused.
+  char nothing = 0;
+  int position = 0;
+  check(PMPI_Pack(&nothing, 0, handle, &nothing, 1, &position, comm));
+  return type;
 }
 
 void Datatype::pack(const void* elements, std::size_t count, void* packed) const {

@@ -14,7 +14,7 @@ using OpSet = std::uint16_t;
 
 struct PredefinedType {
   std::uint8_t bytes = 0;  ///< Its extent; 0 if the datatype is not predefined.
-  bool has_gaps = false;   ///< The padding of a pair, which reductions carry along and the others pack away.
+  bool has_gaps = false;   ///< The padding of a pair, which no call may read or write.
   Type type = Type::u8;    ///< For the operators in `native`.
   std::uint8_t lanes = 1;  ///< Values of `type` in an element: 2 in a complex number.
   OpSet defined = 0;       ///< The operators that MPI defines for it.

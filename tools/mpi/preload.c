@@ -77,10 +77,16 @@ static const Family* family_of(void* library) {
   return family;
 }
 
+/// This library's path may be relative to a folder that the process has since left; its origin is not.
 static void* open_beside_this(const char* name) {
   char folder[PATH_MAX];
   char path[2 * PATH_MAX];
-  if (realpath(object_at(families).dli_fname, folder) == NULL) return dlopen(name, RTLD_NOW);
+  Dl_info self;
+  void* handle = NULL;
+  if (!dladdr1(families, &self, &handle, RTLD_DL_LINKMAP) || dlinfo(handle, RTLD_DI_ORIGIN, folder) != 0)
+    return dlopen(name, RTLD_NOW);
+  snprintf(path, sizeof path, "%s/%s", folder, basename(self.dli_fname));
+  if (realpath(path, folder) == NULL) return dlopen(name, RTLD_NOW);
   *strrchr(folder, '/') = '\0';
   snprintf(path, sizeof path, "%s/%s", folder, name);
   return dlopen(path, RTLD_NOW);

@@ -92,13 +92,10 @@ Reason Proxy::reduce(const Arguments& given) {
   const PredefinedType& known = type.predefined;
   const PredefinedOp built_in = predefined_ops[op];
   if ((built_in.bit & ~known.defined) != 0) return reasons::undefined_reduction;
-  if (known.has_gaps) {
-    type.dense = true;
-    type.bytes = known.bytes;
-  }
 
   Call call{.kind = given.kind, .root = given.root};
   if ((built_in.bit & known.native) != 0) {
+    if (known.has_gaps) type.pack_as_struct();
     call.type = known.type;
     call.op = built_in.op;
     run_reduction(given, type, type.bytes / known.lanes, call);

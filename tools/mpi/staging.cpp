@@ -47,7 +47,9 @@ void Staging::open(const UserBuffer& buffer, const Datatype& type, int rows, std
   even_units_ = units_of(buffer.count);
   const std::size_t units = buffer.uneven ? lay_out_uneven(rows) : limited_product(even_units_, rows);
   const std::size_t bytes = limited_product(units, unit_bytes);
-  if (type.dense && buffer.address == nullptr && bytes != 0 && !buffer.displacements)
+  // Other datatypes may hold absolute addresses, for MPI_BOTTOM.
+  const bool starts_at_buffer = type.dense || type.predefined.has_gaps;
+  if (starts_at_buffer && buffer.address == nullptr && bytes != 0 && !buffer.displacements)
     throw Fault(MPI_ERR_BUFFER, "a buffer is null");
   if (!type.dense && bytes > copy_bytes_) {
     copy_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
