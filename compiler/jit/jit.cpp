@@ -5,6 +5,8 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <array>
+#include <climits>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -29,15 +31,22 @@ State& state() {
   return *instance;
 }
 
-/// The plug-in lies beside the library that holds this code, or in the library folder beside the program.
-std::string find_plugin() {
+/// The library or program that holds this code. A library's name may be relative to a folder that the process
+/// has since left; its origin is not.
+std::filesystem::path own_file() {
   Dl_info symbol{};
   link_map* module = nullptr;
-  dladdr1(reinterpret_cast<void*>(&find_plugin), &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
-  const bool in_library = module != nullptr && module->l_name[0] != '\0';
+  dladdr1(reinterpret_cast<void*>(&own_file), &symbol, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
+  std::array<char, PATH_MAX> origin{};
+  if (module == nullptr || module->l_name[0] == '\0' || dlinfo(module, RTLD_DI_ORIGIN, origin.data()) != 0)
+    return "/proc/self/exe";
+  return origin.data() / std::filesystem::path(module->l_name).filename();
+}
+
+/// The plug-in lies beside the library that holds this code, or in the library folder beside the program.
+std::string find_plugin() {
   std::error_code ignored;
-  const std::filesystem::path folder =
-      std::filesystem::canonical(in_library ? module->l_name : "/proc/self/exe", ignored).parent_path();
+  const std::filesystem::path folder = std::filesystem::canonical(own_file(), ignored).parent_path();
   for (const char* place : {".", "../lib", "../" TUTTI_LIBRARY_FOLDER}) {
     const std::filesystem::path path = (folder / place / TUTTI_JIT_FILE).lexically_normal();
     if (access(path.c_str(), F_OK) == 0) return path;

@@ -53,7 +53,7 @@ bool pair_with_child() {
 }  // namespace
 
 int main() {
-  if (std::atexit(last_call) != 0) return 1;
+  if (chdir("/") != 0 || std::atexit(last_call) != 0) return 1;
   world = new tutti::Communicator(tutti::Communicator::from_launcher());
   return pair_with_child() && count_ranks_with_one_late() == 4 ? 0 : 1;
 }
