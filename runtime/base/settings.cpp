@@ -221,6 +221,13 @@ bool Settings::allows(engine::Transport transport) const {
   return std::find(transports.begin(), transports.end(), transport) != transports.end();
 }
 
+bool Settings::allows_compiled_code() const {
+  const std::string& engine = text_of("TUTTI_ENGINE");
+  if (engine == "jit" && !trace_file.empty())
+    throw Error(Cause::argument, "the JIT was asked for, but with TUTTI_TRACE calls run on the interpreter");
+  return engine != "interpreter" && trace_file.empty();
+}
+
 void Settings::log(LogLevel level, Text message) const {
   if (level > log_level) return;
   std::fputs(fmt::format("tutti: {}{}\n", level == LogLevel::warn ? "warning: " : "", message).c_str(),

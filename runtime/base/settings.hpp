@@ -65,6 +65,9 @@ struct Settings {
 
   [[nodiscard]] bool allows(engine::Transport transport) const;
 
+  /// False if every call must run on the interpreter. Throws if a trace needs that and the JIT is demanded.
+  [[nodiscard]] bool allows_compiled_code() const;
+
   /// Writes a line to standard error, if the log level asks for it.
   void log(LogLevel level, std::string_view message) const;
 

@@ -28,7 +28,7 @@ bool has_short_step(const Program& program) {
 
 Engines::Engines(runtime::Settings settings)
     : settings_(std::move(settings)),
-      allows_jit_(settings_.text_of("TUTTI_ENGINE") != "interpreter"),
+      allows_jit_(settings_.allows_compiled_code()),
       demands_jit_(settings_.text_of("TUTTI_ENGINE") == "jit") {
   if (demands_jit_) compiler::require_jit(settings_);
 }

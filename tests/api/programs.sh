@@ -51,7 +51,12 @@ expect 0 "ran on the jit" "${jit[@]}"
 TUTTI_LOG=info expect_times 2 "from the disk cache" "${jit[@]}"
 truncate -s 300 "$TUTTI_CACHE_DIR"/*
 TUTTI_LOG=info expect 0 "just compiled" "${jit[@]}"
+TUTTI_TRACE=$work/trace.json expect 0 "ran on the interpreter" "${jit[@]}"
 TUTTI_CACHE_DIR=$star/cache expect 0 "ran on the jit" "${jit[@]}"
+
+# The program leaves the folder that the library's path starts from, and still finds the JIT beside it.
+LD_LIBRARY_PATH=$(realpath --relative-to=. "$build/lib") TUTTI_ENGINE=jit \
+  expect 0 "the last sum is 4" run -n 4 -- "$build/test-bin/api_lifetimes"
 
 for how in main thread fork; do
   for delay in 0 15 60; do
