@@ -14,6 +14,12 @@ constexpr Clock::duration relief_time = 200us;
 /// Nothing wakes a rank when a verbs link has proved itself.
 constexpr Clock::duration connecting_sleep = 1ms;
 
+/// A rank that only prepares a call disagrees with one that makes it.
+std::shared_ptr<const Signature> preparation_of(const Program& program) {
+  return std::make_shared<const Signature>(
+      Signature{~program.signature_hash(), "prepare " + program.signature()->text});
+}
+
 }  // namespace
 
 Group::Group(std::shared_ptr<Endpoint> endpoint, Members members)
@@ -142,7 +148,9 @@ bool Group::advance_call(Request& request) {
   Program& program = *request.program;
   if (phase_ == Phase::idle) {
     if (!program.attached()) endpoint_->control().learn(record_, program.signature());
-    record_.history.record(program.signature_hash());
+    std::shared_ptr<const Signature> preparation;
+    if (request.only_connect) endpoint_->control().learn(record_, preparation = preparation_of(program));
+    record_.history.record(preparation ? preparation->hash : program.signature_hash());
     phase_ = Phase::connecting;
   }
   if (phase_ == Phase::connecting) {
@@ -271,6 +279,11 @@ void Group::fail_with_current_exception(const Program* program) {
 void Group::abort(const Error& reason) {
   const std::unique_lock lock = hold();
   fail(reason);
+}
+
+void Group::throw_if_failed() {
+  const std::unique_lock lock = hold();
+  if (failure_) throw_failure();
 }
 
 void Group::fail(const Error& error) {

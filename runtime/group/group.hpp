@@ -50,6 +50,7 @@ class Group {
 
   /// Fails the group on every rank, for a reason that lies outside the runtime.
   void abort(const Error& reason);
+  void throw_if_failed();
 
   /// The sum over this rank's links, and the transport to each peer that has one.
   Traffic traffic();

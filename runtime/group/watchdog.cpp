@@ -136,9 +136,11 @@ Error Watchdog::explain(const LinkFault& fault, const Signature& call) {
     if (std::optional<Error> cause = find_death(fault.peer(), call)) return *cause;
     if (std::optional<Error> cause = find_departure(fault.peer(), account, call)) return *cause;
     if (fault.cause() == Cause::mismatch && account && account->calls_started() > call_number()) {
+      const bool same_call = fault.sent_bytes() && account->first_call <= call_number();
+      const std::string sent = same_call ? fmt::format("; it has {} bytes", *fault.sent_bytes()) : "";
       return {Cause::mismatch,
-              fmt::format("in call {}, {}:\n  rank {}: {}\n  rank {}: {}", call_number(), fault.what(),
-                          members_.rank, call.text, fault.peer(),
+              fmt::format("in call {}, {}{}:\n  rank {}: {}\n  rank {}: {}", call_number(), fault.what(),
+                          sent, members_.rank, call.text, fault.peer(),
                           account->text_of_call(std::max(call_number(), account->first_call)))};
     }
   }

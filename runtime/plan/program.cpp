@@ -96,7 +96,7 @@ void Program::bind_operation(const Plan::Operation& operation, const Layout& lay
     bound.bytes = static_cast<std::uint64_t>(in_bytes(Wide{bound.bytes} + bytes, 1));
   }
   if (bound.part_count != 0) bound.part = *bound.parts;
-  bound.tag = Hash{}.add(signature_hash_).add(bound.bytes).value() & engine::tag_mask;
+  bound.tag = (Hash{}.add(signature_hash_).value() + bound.bytes) << engine::tag_shift;
 }
 
 void Program::reserve_spills() {

@@ -13,11 +13,15 @@ namespace tutti::runtime {
 /// A fault seen on one link. The group asks the peer for the story behind it before it reports it.
 class LinkFault : public Error {
  public:
-  LinkFault(int peer, Cause cause, const std::string& message) : Error(cause, message), peer_(peer) {}
+  LinkFault(int peer, Cause cause, const std::string& message, std::optional<std::uint64_t> sent_bytes = {})
+      : Error(cause, message), peer_(peer), sent_bytes_(sent_bytes) {}
   [[nodiscard]] int peer() const { return peer_; }
+  /// The length of an unexpected message. It holds only if the two ranks turn out to be in the same call.
+  [[nodiscard]] std::optional<std::uint64_t> sent_bytes() const { return sent_bytes_; }
 
  private:
   int peer_;
+  std::optional<std::uint64_t> sent_bytes_;
 };
 
 /// During set-up: this transport does not work between the two ranks, so both go on to the next.

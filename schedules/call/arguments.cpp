@@ -14,6 +14,8 @@ namespace {
 using compiler::Overlap;
 using Row = runtime::Layout::Row;
 
+constexpr std::size_t most_rows_shown = 16;
+
 static_assert(static_cast<int>(Kind::alltoall) + 1 == dsl::kind_traits.size());
 
 /// The extent's rows that hold anything, moved by `shift` and sorted.
@@ -255,7 +257,11 @@ std::string Arguments::text() const {
   } else if (const std::vector<Row>* rows = shared_rows()) {
     runtime::Hash lengths;
     for (const Row& row : *rows) lengths.add(row.count);
-    text += fmt::format(" of {} bytes in all, lengths {:08x}", total_of(*rows), lengths.value() >> 32);
+    for (std::size_t r = 0; r < std::min(rows->size(), most_rows_shown); ++r)
+      text += fmt::format("{}{}", r == 0 ? " of " : "+", (*rows)[r].count);
+    text += rows->size() <= most_rows_shown
+                ? " bytes"
+                : fmt::format("+... = {} bytes, lengths {:08x}", total_of(*rows), lengths.value() >> 32);
   }
   if (!traits_.reduces) return text;
   if (call_.user.kernel == nullptr)

@@ -81,7 +81,7 @@ std::shared_ptr<Binding> Caller::find_or_make(const Call& call) try {
   std::shared_ptr<Binding> binding = bindings_.find(hash);
   forget_dropped();
   if (!binding || binding->overlap != placing.overlap || !binding->key.matches(call, head)) {
-    binding = make_binding(call, arguments, placing.overlap, choose(arguments));
+    binding = make_binding(call, arguments, placing.overlap, choose(arguments), arguments.text());
     bindings_.add(hash, binding, binding->program->operations().size() + binding_overhead);
     forget_dropped();
   }
@@ -107,14 +107,14 @@ Choice Caller::choose(const Arguments& arguments) const {
 }
 
 std::shared_ptr<Binding> Caller::make_binding(const Call& call, const Arguments& arguments,
-                                              compiler::Overlap overlap, const Choice& choice) try {
+                                              compiler::Overlap overlap, const Choice& choice,
+                                              std::string_view data) try {
   const Algorithm& algorithm = *choice.algorithm;
   const Query query = arguments.query();
   auto program = std::make_shared<runtime::Program>(
       plan_of(algorithm, placement_, query.root, group_->rank(), {overlap, query.needs.uneven}),
       arguments.layout(), arguments.reduction(),
-      compiler::make_signature(algorithm.definition, case_of(algorithm, placement_, query.root),
-                               arguments.text()));
+      compiler::make_signature(algorithm.definition, case_of(algorithm, placement_, query.root), data));
   if (is_aot(algorithm)) install_aot(algorithm, *program);
   return std::make_shared<Binding>(CallKey(call, arguments), overlap, choice, std::move(program));
 } catch (...) {
@@ -182,7 +182,8 @@ std::shared_ptr<Caller> Caller::split(int color, int key) {
   const Call call{.kind = Kind::allgather, .input = &mine, .output = wishes.data(), .count = sizeof mine};
   const Arguments arguments(call, group_->rank(), group_->size());
   const Choice choice = Selector().select(arguments.query(), placement_);
-  group_->run(*make_binding(call, arguments, compiler::Overlap::none, choice)->program, call.input,
+  const std::string data = fmt::format("for a split into subgroup {}", subgroups_ + 1);
+  group_->run(*make_binding(call, arguments, compiler::Overlap::none, choice, data)->program, call.input,
               call.output);
 
   ++subgroups_;
@@ -196,6 +197,7 @@ std::shared_ptr<Caller> Caller::split(int color, int key) {
 }
 
 std::shared_ptr<Caller> Caller::duplicate() {
+  group_->throw_if_failed();
   ++subgroups_;
   std::vector<int> ranks(static_cast<std::size_t>(group_->size()));
   std::iota(ranks.begin(), ranks.end(), 0);

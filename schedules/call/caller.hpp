@@ -61,8 +61,10 @@ class Caller {
 
   void run_slowly(const Call& call);
   std::shared_ptr<Binding> find_or_make(const Call& call);
+  /// Calls match only if all ranks give the same words for their `data`.
   std::shared_ptr<Binding> make_binding(const Call& call, const Arguments& arguments,
-                                        compiler::Overlap overlap, const Choice& choice);
+                                        compiler::Overlap overlap, const Choice& choice,
+                                        std::string_view data);
   [[nodiscard]] Choice choose(const Arguments& arguments) const;
   /// The JIT leaves such an algorithm alone, so that the application never loads LLVM for it.
   [[nodiscard]] bool is_aot(const Algorithm& algorithm) const {

@@ -304,7 +304,27 @@ TEST_CASE("ranks that disagree are shown both sides") {
     world.gatherv(Ints(1), output, {Counts{1, 2}}, 0);
     world.barrier();
   };
-  check_all_say(errors_of(2, {}, gatherv), {"uneven rows", "8 bytes"});
+  check_all_say(errors_of(2, {}, gatherv), {"uneven rows", "8 bytes were expected; it has 4 bytes"});
+  const auto allgatherv = [](Communicator& world) {
+    Ints output(4);
+    world.allgatherv(Ints(1), output, {world.rank() == 0 ? Counts{1, 3} : Counts{3, 1}});
+  };
+  check_all_say(errors_of(2, {}, allgatherv), {"rows of 4+12 bytes", "rows of 12+4 bytes"});
+}
+
+TEST_CASE("neither a split nor a preparation is taken for another rank's call") {
+  const auto split = [](Communicator& world) {
+    Ints output(4);
+    if (world.rank() == 0) return world.allgather(Ints(2), output);
+    static_cast<void>(world.split(0, 0));
+  };
+  check_all_say(errors_of(2, {}, split), {"ranks disagree on call 0", "for a split", "8 bytes"});
+  const auto prepare = [](Communicator& world) {
+    Ints values(4);
+    if (world.rank() == 1) world.prepare().allreduce(values);
+    world.allreduce(values);
+  };
+  check_all_say(errors_of(2, {}, prepare), {"ranks disagree on call 0", "rank 1: prepare allreduce/"});
 }
 
 }  // namespace

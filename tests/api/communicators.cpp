@@ -137,6 +137,8 @@ TEST_CASE("the others learn why a rank gave up, and the failure lasts") {
     const Cause cause = world.rank() == 1 ? Cause::argument : Cause::peer;
     check_error(cause, "the mesh is torn", [&] { world.start().barrier().wait(); });
     check_error(cause, "the mesh is torn", [&] { world.barrier(); });
+    check_error(cause, "the mesh is torn", [&] { static_cast<void>(world.duplicate()); });
+    check_error(cause, "the mesh is torn", [&] { static_cast<void>(world.split(0, 0)); });
   });
 }
 

@@ -14,13 +14,14 @@ namespace tutti::engine {
 enum class Transport : std::uint8_t { shm, verbs, tcp };
 
 /// A stamp opens every message. From its low end: 8 bits of sequence number (shared memory only), 16 bits of
-/// call number, the `announcement` bit, and a hash of the call's signature and the message's length.
+/// call number, the `announcement` bit, and a tag: the message's length plus a hash of the call's signature.
 inline constexpr std::uint64_t sequence_mask = 0xff;
 inline constexpr unsigned call_shift = 8;
 inline constexpr std::uint64_t call_mask = std::uint64_t{0xffff} << call_shift;
 /// Set in a message that announces a long one and does not carry it.
 inline constexpr std::uint64_t announcement = std::uint64_t{1} << 24;
-inline constexpr std::uint64_t tag_mask = ~std::uint64_t{0} << 25;
+inline constexpr unsigned tag_shift = 25;
+inline constexpr std::uint64_t tag_mask = ~std::uint64_t{0} << tag_shift;
 
 /// Shared memory: one message's flag, in the same cache line as its payload if that fits. Lines lie two
 /// apart, because CPUs fetch them in pairs.
