@@ -68,7 +68,8 @@ std::string ranks_text(const std::vector<Contribution>& contributions) {
 
 std::string doubled_text(const Contribution& contribution) {
   if (contribution.times == 2) return fmt::format("rank {} twice", contribution.rank);
-  return fmt::format("rank {} {} times", contribution.rank, contribution.times);
+  const char* bound = contribution.times == Contribution::max_times ? "at least " : "";
+  return fmt::format("rank {} {}{} times", contribution.rank, bound, contribution.times);
 }
 
 std::string wrong_text(const WrongResult& wrong, const Schedule& schedule) {

@@ -9,7 +9,6 @@ namespace tutti::compiler {
 namespace {
 
 constexpr std::uint32_t max_leaves = 1U << 30U;
-constexpr std::int64_t max_times = std::int64_t{1} << 62;
 
 // A leaf's hash is the product of these two, so the hash of a right result takes one multiplication.
 std::uint64_t rank_hash(int rank) { return scramble(2 * static_cast<std::uint64_t>(rank) + 1); }
@@ -68,7 +67,7 @@ std::vector<Contribution> Terms::contributions(Term term) const {
     const auto [node, times] = *counts.rbegin();
     counts.erase(node);
     for (const Term side : {nodes_[node].left, nodes_[node].right}) {
-      counts[side] += std::min(times, max_times - counts[side]);
+      counts[side] += std::min(times, Contribution::max_times - counts[side]);
     }
   }
   std::vector<Contribution> result;

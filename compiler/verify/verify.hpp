@@ -36,9 +36,11 @@ struct Wait {
 
 /// A block of one rank's input (bcast: of the root's output), and how often a result counts it.
 struct Contribution {
+  static constexpr std::int64_t max_times = std::int64_t{1} << 62;
+
   int rank = 0;
   std::int64_t block = 0;
-  std::int64_t times = 0;  ///< Saturates at 2^62.
+  std::int64_t times = 0;  ///< Saturates at `max_times`.
 };
 
 struct WrongResult {

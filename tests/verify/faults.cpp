@@ -137,7 +137,8 @@ TEST_CASE("an operand that is doubled until counts wrap round is still seen") {
     step { send input to 1 - rank; reduce output from 1 - rank }
     reduce t into output
   })",
-              Code::wrong_result, "at 2 ranks, rank 0's output[0] counts rank 0 4611686018427387904 times");
+              Code::wrong_result,
+              "at 2 ranks, rank 0's output[0] counts rank 0 at least 4611686018427387904 times");
 }
 
 TEST_CASE("news travels only from sender to receiver") {
