@@ -80,6 +80,8 @@ expect 0 '"launcher": "tutti run"' "$tutti" run -n 1 -- "$tutti" info --json
 expect 0 'did you mean `TUTTI_TIMEOUT`?' env TUTTI_TIMEOTU=5 "$tutti" info
 expect 0 "- TUTTI_CREDITS is 'many'" env TUTTI_CREDITS=many "$tutti" info
 expect 0 "- TUTTI_INTERFACE is 'nowhere0'" env TUTTI_INTERFACE=nowhere0 "$tutti" info
+expect 0 "- can't read the rules file" env TUTTI_RULES=absent.toml "$tutti" info
+expect 0 '- TUTTI_SCHEDULE: ' env TUTTI_SCHEDULE=absent.tutti "$tutti" info
 expect 0 'srun --mpi=pmix' env PMI_SIZE=2 "$tutti" info
 expect 0 'ulimit -n' bash -c 'ulimit -n 100 && "$0" info' "$tutti"
 expect 0 '(hidden)' env TUTTI_SECRET=swordfish TUTTI_HOST=$'"\xff' "$tutti" info --json

@@ -21,7 +21,11 @@ expect 0 'transport none' bench scan/doubling -n 1 "${quick[@]}"
 expect 0 'overlap' bench allreduce/ring -n 2 --overlap --bytes 1M --iterations 3
 expect 0 'time/bare' bench allreduce/recursive_doubling -n 2 --bare --bytes 8 --iterations 3
 expect 0 'ranks 3' run -n 3 -- "$tutti" bench bcast/chain --root 2 "${quick[@]}"
+expect 0 'ranks 3, transport shm+tcp' bench allreduce/ring --hosts 0,0,1 --engine interpreter "${quick[@]}"
+expect 0 '"count": 1,' bench allreduce/ring --bytes 1 --type f64 --iterations 3 --json
+TUTTI_TRACE=$TUTTI_CACHE_DIR/trace.json expect 0 'engine interpreter' bench allreduce/ring "${quick[@]}"
 
+TUTTI_TRACE=$TUTTI_CACHE_DIR/trace.json expect 1 'with TUTTI_TRACE' bench allreduce/ring --engine jit
 expect 1 'error[deadlock]' bench "$cases/bad/deadlock_send_then_recv_ring.tutti" -n 2
 expect 1 'needs a power of two' bench bcast/bine -n 3
 expect 1 "of this machine's" bench allreduce/ring -n 2 --bytes 1T
@@ -34,6 +38,7 @@ expect 2 "did you mean \`radix\`?" bench allreduce/knomial --set radx=2
 expect 2 '--root' bench bcast/chain -n 2 --root 2
 
 expect 0 'send output[1] to 2' show allreduce/ring --ranks 3 --rank 1 --stage schedule
+expect 0 'send output[1] to 2' show allreduce/ring --hosts 0,0,1 --rank 1
 expect 0 '# after' show allreduce/ring --ranks 3 --stage passes
 expect 0 'receive from 0: output[0] = message + input[0]' show allreduce/ring --ranks 3 --rank 1 --stage plan
 expect 0 'send output[(rank - i) % size] to next' show allreduce/ring --ranks 3 --stage cpp

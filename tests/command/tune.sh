@@ -41,4 +41,12 @@ expect 1 'notes.txt:1' tune -o notes.txt
 expect 2 'there is no folder' tune -o absent/rules.toml
 expect 2 "did you mean \`allreduce\`?" tune --kinds alreduce
 expect 2 "did you mean \`radix\`?" tune --try radx=2
+expect 2 "--try: there is no parameter \`radix\` (there are none)" tune --kinds scan --try radix=3
+expect 2 '(only radix and segments)' tune --kinds bcast --try base=3
+expect 2 'defines no schedule of the kinds' tune --kinds scan allreduce_swing.tutti
+
+# What the user asked for is never left out in silence.
+expect 0 'passing over allreduce/swing: ' tune -n 3 --kinds allreduce "${quick[@]}" allreduce_swing.tutti
+printf 'fanin same { if rank == root { wait 1 - root } else { signal root } }' >same.tutti
+expect 0 'passing over fanin/same: on this group it does the same as fanin/' tune -n 2 --kinds fanin "${quick[@]}" same.tutti
 finish

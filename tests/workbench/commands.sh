@@ -64,6 +64,12 @@ expect 1 'is not for 3 ranks' draw allreduce/swing -n 3 -o none.svg
 expect 1 'error[limit]' draw allreduce/ring -n 256 -o none.svg
 expect 2 'from 1 to 256' draw allreduce/ring -n 257 -o none.svg
 [[ ! -e none.svg ]] || fail 'a refusal left a file behind'
+cp "$tree/examples/star.tutti" star.txt
+expect 2 'could destroy a schedule' draw ./star.txt -o star.txt
+expect 2 'could destroy a schedule' draw allreduce/ring -o other.tutti
+expect 2 'could destroy a schedule' cost ./star.txt --bytes 8 --goal star.txt
+cmp "$tree/examples/star.tutti" star.txt || fail 'a schedule was overwritten'
+expect 2 'pictures are SVG' draw allreduce/ring -o ring.png
 expect 1 "can't write missing/ring.svg" draw allreduce/ring -o missing/ring.svg
 
 odd=$'<b>&\x01\xff.tutti'

@@ -36,7 +36,8 @@ double seconds_since(Clock::time_point start) {
 Problem TrialSpec::problem(std::uint64_t bytes, int size) const {
   const dsl::KindTraits& kind = dsl::traits(definition->kind);
   const std::size_t element = kind.reduces ? runtime::element_bytes(type, op) : runtime::bytes_of(type);
-  return {definition->kind, type, op, kind.output == dsl::Rows::none ? 0 : bytes / element, size, root};
+  const std::uint64_t count = kind.output == dsl::Rows::none ? 0 : (bytes + element - 1) / element;
+  return {definition->kind, type, op, count, size, root};
 }
 
 void require_memory(const Problem& problem, int ranks) {

@@ -19,7 +19,7 @@ struct TrialSpec {
   bool in_place = false;
   runtime::Engine engine = runtime::Engine::jit;
 
-  /// For rows of as many whole elements as fit in `bytes`.
+  /// For rows of `bytes`, rounded up to whole elements.
   [[nodiscard]] Problem problem(std::uint64_t bytes, int size) const;
 };
 

@@ -81,6 +81,7 @@ class Cost final : public Command {
     const auto root = static_cast<int>(parse_integer("--root", root_, 0, sizes.front() - 1));
     if (!goal_.empty() && definitions_.size() * sizes.size() * report.bytes.size() != 1)
       throw UsageError("--goal takes one call: give one schedule, one size in --ranks and one in --bytes");
+    refuse_source("--goal", goal_, definitions_.front());
     if (goal_ == "-" && json_) throw UsageError("--goal - and --json can't both have standard output");
 
     for (const int size : sizes) add_group(report, {size, root, place(size), parameters});

@@ -66,6 +66,10 @@ class Draw final : public Command {
 
   int run() override {
     const dsl::Definition definition = find_schedule(word_);
+    refuse_source("-o", output_, definition);
+    for (const char* ending : {".png", ".pdf", ".jpg", ".jpeg"}) {
+      if (output_.ends_with(ending)) throw UsageError("-o: pictures are SVG; end the name in .svg");
+    }
     try {
       write_picture(definition, parse_case(definition));
     } catch (const std::invalid_argument& error) {

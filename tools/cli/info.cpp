@@ -13,6 +13,7 @@
 #include "runtime/bootstrap/launcher.hpp"
 #include "runtime/reduce/reduction.hpp"
 #include "runtime/transport/verbs/survey.hpp"
+#include "schedules/select/select.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace tutti::cli {
@@ -47,6 +48,7 @@ class Survey {
  public:
   Json take() {
     Json settings = read_settings();
+    try_settings();
     Json report{{"version", TUTTI_VERSION},
                 {"built",
                  {{"verbs", TUTTI_HAS_VERBS != 0},
@@ -83,6 +85,16 @@ class Survey {
                       {"meaning", setting.help}});
     }
     return list;
+  }
+
+  /// What a job does with them at its start.
+  void try_settings() {
+    try {
+      const schedules::Selector selector(settings_);
+      static_cast<void>(settings_.allows_compiled_code());
+    } catch (const Error& error) {
+      to_fix_.emplace_back(error.what());
+    }
   }
 
   std::vector<std::string> unknown_settings() {

@@ -10,13 +10,16 @@
 namespace tutti::cli {
 
 void JobOptions::declare(Arguments& arguments) {
-  arguments.text("-n,--ranks", ranks_, "Start this many local ranks; by default 2, or none under a launcher");
+  arguments.text("-n,--ranks", ranks_,
+                 "Start this many local ranks; by default 2 or those of --hosts, and none under a launcher");
   arguments.text("--transport", transport_, "shm, verbs or tcp; by default the best for each link");
   arguments.text("--engine", engine_, "jit or interpreter; by default the JIT, if there is one");
 }
 
 void JobOptions::parse(const std::string& hosts) {
   local_ranks_ = runtime::under_launcher() ? 0 : 2;
+  if (ranks_.empty() && local_ranks_ != 0 && !hosts.empty())
+    ranks_ = std::to_string(parse_hosts(hosts).size());
   if (!ranks_.empty())
     local_ranks_ = static_cast<int>(parse_integer("-n", ranks_, 1, launch::max_local_ranks));
   if (local_ranks_ == 0 && !hosts.empty())
@@ -36,12 +39,11 @@ runtime::Settings JobOptions::settings_of(int local_rank) const {
 }
 
 runtime::Engine JobOptions::choose_engine() const {
-  const std::string& wanted = settings_.text_of("TUTTI_ENGINE");
-  if (wanted == "interpreter") return runtime::Engine::interpreter;
+  if (!settings_.allows_compiled_code()) return runtime::Engine::interpreter;
   try {
     compiler::require_jit(settings_);
   } catch (const Error& error) {
-    if (wanted == "jit") throw;
+    if (settings_.text_of("TUTTI_ENGINE") == "jit") throw;
     settings_.log(runtime::LogLevel::warn, fmt::format("{}; using the interpreter", error.what()));
     return runtime::Engine::interpreter;
   }

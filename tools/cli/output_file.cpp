@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <memory>
@@ -53,6 +54,15 @@ void Draft::write(const std::string& text) const {
 
 void Draft::commit() const {
   if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail(path_);
+}
+
+void refuse_source(const char* option, const std::string& path, const dsl::Definition& definition) {
+  const auto is_path = [&](const auto& source) {
+    std::error_code ignored;
+    return fs::equivalent(source->name, path, ignored);
+  };
+  if (fs::path(path).extension() == ".tutti" || std::ranges::any_of(definition.sources, is_path))
+    throw UsageError(fmt::format("{}: writing {} could destroy a schedule", option, path));
 }
 
 void check_output(const char* option, const std::string& path) {

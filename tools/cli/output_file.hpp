@@ -5,6 +5,8 @@
 #include <functional>
 #include <string>
 
+#include "tools/cli/values.hpp"
+
 namespace tutti::cli {
 
 /// Writes straight to the path, which may be a device, a pipe, or "-" for standard output.
@@ -26,6 +28,9 @@ class Draft {
   std::string path_;
   std::string draft_;
 };
+
+/// Throws a usage error that names `option` if the path is, or is named like, a file of the schedule.
+void refuse_source(const char* option, const std::string& path, const dsl::Definition& definition);
 
 /// Throws a usage error that names `option` unless a draft could replace the path.
 void check_output(const char* option, const std::string& path);

@@ -22,7 +22,7 @@ class ShowCommand final : public Command {
 
   void declare(Arguments& arguments) override {
     arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/ring");
-    arguments.text("-n,--ranks", ranks_, "The size of the group");
+    arguments.text("-n,--ranks", ranks_, "The size of the group (default: 4, or that of --hosts)");
     arguments.text("--rank", rank_, "Whose part to print");
     arguments.text("--stage", stage_, "schedule (as written), passes (after each one), plan, cpp or llvm");
     arguments.text("--bytes", bytes_, "For llvm: the size of one rank's row");
@@ -34,6 +34,7 @@ class ShowCommand final : public Command {
   int run() override {
     const auto stage =
         static_cast<Stage>(parse_choice("--stage", stage_, {"schedule", "passes", "plan", "cpp", "llvm"}));
+    if (ranks_.empty()) ranks_ = call_.hosts.empty() ? "4" : std::to_string(parse_hosts(call_.hosts).size());
     const auto size = static_cast<int>(parse_integer("--ranks", ranks_, 1, max_group_size));
     const auto rank = static_cast<int>(parse_integer("--rank", rank_, 0, size - 1));
     const std::uint64_t bytes = parse_bytes("--bytes", bytes_);
@@ -86,7 +87,7 @@ class ShowCommand final : public Command {
   }
 
   std::string word_;
-  std::string ranks_ = "4";
+  std::string ranks_;
   std::string rank_ = "0";
   std::string stage_ = "schedule";
   std::string bytes_ = "8";

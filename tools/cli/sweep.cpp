@@ -71,7 +71,7 @@ compiler::Sweep SweepOptions::parse() const {
 }
 
 void refuse_unknown_parameters(const compiler::Parameters& parameters,
-                               const std::vector<dsl::Definition>& definitions) {
+                               const std::vector<dsl::Definition>& definitions, std::string_view option) {
   for (const auto& setting : parameters) {
     const auto takes_it = [&](const dsl::Definition& definition) {
       return has_parameter(definition, setting.first);
@@ -79,9 +79,11 @@ void refuse_unknown_parameters(const compiler::Parameters& parameters,
     if (std::any_of(definitions.begin(), definitions.end(), takes_it)) continue;
     std::vector<std::string> known;
     for (const dsl::Definition& definition : definitions) {
-      for (const dsl::ParameterInfo& parameter : definition.parameters) known.push_back(parameter.name);
+      for (const dsl::ParameterInfo& parameter : definition.parameters) {
+        if (std::ranges::count(known, parameter.name) == 0) known.push_back(parameter.name);
+      }
     }
-    throw UsageError(fmt::format("--set: there is no parameter `{}` ({}){}", setting.first,
+    throw UsageError(fmt::format("{}: there is no parameter `{}` ({}){}", option, setting.first,
                                  known.empty() ? "there are none" : "only " + compiler::listed(known),
                                  dsl::did_you_mean(setting.first, known)));
   }

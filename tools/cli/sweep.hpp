@@ -20,7 +20,8 @@ class SweepOptions {
 
 /// Throws `UsageError` for a parameter that none of the schedules has.
 void refuse_unknown_parameters(const compiler::Parameters& parameters,
-                               const std::vector<dsl::Definition>& definitions);
+                               const std::vector<dsl::Definition>& definitions,
+                               std::string_view option = "--set");
 
 /// Those of the parameters that the schedule has.
 compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters);

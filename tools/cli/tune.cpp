@@ -79,23 +79,30 @@ class TuneCommand final : public Command {
 
   /// A user's file is named relative to the rules file, so that the two can move together.
   void gather_entries() {
-    for (const std::string& name : catalog::builtin_names())
-      entries_.push_back({name, catalog::builtin(name)});
+    for (const std::string& name : catalog::builtin_names()) {
+      const dsl::Definition definition = catalog::builtin(name);
+      if (kinds_.contains(definition.kind)) entries_.push_back({name, definition});
+    }
     for (const std::string& word : files_) {
       if (std::ranges::count(catalog::builtin_names(), word) != 0) continue;
+      const std::size_t before = entries_.size();
       for (const dsl::Definition& definition : find_schedules(word)) {
+        if (!kinds_.contains(definition.kind)) continue;
         const fs::path file = fs::relative(definition.sources[0]->name, fs::absolute(output_).parent_path());
-        entries_.push_back({fmt::format("{}:{}", file.string(), catalog::full_name(definition)), definition});
+        entries_.push_back(
+            {fmt::format("{}:{}", file.string(), catalog::full_name(definition)), definition, true});
       }
+      if (entries_.size() == before)
+        throw UsageError(fmt::format("{} defines no schedule of the kinds that are being tuned", word));
     }
   }
 
   void parse_values() {
-    const compiler::Parameters lists = parse_parameters(tries_);
+    const compiler::Parameters lists = parse_parameters(tries_, "--try");
     std::vector<dsl::Definition> definitions;
     definitions.reserve(entries_.size());
     for (const tune::Entry& entry : entries_) definitions.push_back(entry.definition);
-    refuse_unknown_parameters(lists, definitions);
+    refuse_unknown_parameters(lists, definitions, "--try");
     for (const auto& [name, list] : lists) values_[name] = split_list(list);
   }
 

@@ -96,7 +96,7 @@ std::vector<std::uint64_t> parse_byte_list(std::string_view option, std::string_
   return sizes;
 }
 
-compiler::Parameters parse_parameters(const std::vector<std::string>& assignments) {
+compiler::Parameters parse_parameters(const std::vector<std::string>& assignments, std::string_view option) {
   compiler::Parameters parameters;
   for (const std::string_view assignment : assignments) {
     const std::size_t equals = assignment.find('=');
@@ -104,10 +104,10 @@ compiler::Parameters parse_parameters(const std::vector<std::string>& assignment
     const std::string_view value =
         equals == std::string_view::npos ? "" : trimmed(assignment.substr(equals + 1));
     if (name.empty() || value.empty()) {
-      throw UsageError(fmt::format("--set: `{}` is not NAME=VALUE, such as radix=4", assignment));
+      throw UsageError(fmt::format("{}: `{}` is not NAME=VALUE, such as radix=4", option, assignment));
     }
     if (!parameters.emplace(name, value).second)
-      throw UsageError(fmt::format("--set: `{}` is set twice", name));
+      throw UsageError(fmt::format("{}: `{}` is set twice", option, name));
   }
   return parameters;
 }

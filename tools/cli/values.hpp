@@ -33,7 +33,8 @@ std::uint64_t parse_bytes(std::string_view option, std::string_view text);
 std::vector<std::uint64_t> parse_byte_list(std::string_view option, std::string_view text);
 
 /// The NAME=VALUE words of `--set`.
-compiler::Parameters parse_parameters(const std::vector<std::string>& assignments);
+compiler::Parameters parse_parameters(const std::vector<std::string>& assignments,
+                                      std::string_view option = "--set");
 
 /// Each rank's host, such as "0,1,1,0". Empty text gives no hosts.
 std::vector<int> parse_hosts(std::string_view text);

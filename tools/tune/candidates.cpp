@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "runtime/base/hash.hpp"
 #include "runtime/base/text.hpp"
@@ -42,15 +42,29 @@ std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Val
   return combinations;
 }
 
-/// A value that was only our guess may be one that the schedule's author never meant, and is then passed
-/// over.
-bool applies(const schedules::Algorithm& algorithm, bool guessed, bench::Team& team) {
+void pass_over(const schedules::Algorithm& algorithm, std::string_view why, bench::Team& team) {
+  const char* gap = algorithm.parameter_text.empty() ? "" : " ";
+  if (team.leads())
+    fmt::print(stderr, "passing over {}{}{}: {}\n", algorithm.name, gap, algorithm.parameter_text, why);
+}
+
+/// Where a candidate comes from. A guess may be a value that the schedule's author never meant.
+enum class Origin : std::uint8_t { library, user, guess };
+
+Origin origin_of(const Entry& entry, const compiler::Parameters& parameters, const Values& values) {
+  if (std::ranges::any_of(parameters, [&](const auto& given) { return !values.contains(given.first); }))
+    return Origin::guess;
+  return entry.is_users || !parameters.empty() ? Origin::user : Origin::library;
+}
+
+bool applies(const schedules::Algorithm& algorithm, Origin origin, bench::Team& team) {
   try {
-    return !schedules::proof_of(algorithm, placement_of(team), 0)->refusal;
+    const std::optional<std::string> refusal = schedules::proof_of(algorithm, placement_of(team), 0)->refusal;
+    if (refusal && origin == Origin::user) pass_over(algorithm, *refusal, team);
+    return !refusal;
   } catch (const Error& error) {
-    if (!guessed) throw;
-    if (team.leads())
-      fmt::print(stderr, "passing over {} {}: {}\n", algorithm.name, algorithm.parameter_text, error.what());
+    if (origin != Origin::guess) throw;
+    pass_over(algorithm, error.what(), team);
     return false;
   }
 }
@@ -81,15 +95,18 @@ std::uint64_t behaviour_of(const schedules::Algorithm& algorithm, bench::Team& t
 schedules::Rules candidates_for(dsl::Kind kind, const std::vector<Entry>& entries, const Values& values,
                                 bench::Team& team) {
   schedules::Rules candidates;
-  std::set<std::uint64_t> behaviours;
+  std::map<std::uint64_t, schedules::SharedAlgorithm> by_behaviour;
   for (const Entry& entry : entries) {
     if (entry.definition.kind != kind) continue;
     for (const compiler::Parameters& parameters : combinations_for(entry, values)) {
-      const bool guessed =
-          std::ranges::any_of(parameters, [&](const auto& given) { return !values.contains(given.first); });
+      const Origin origin = origin_of(entry, parameters, values);
       const schedules::SharedAlgorithm algorithm = schedules::make_algorithm(entry.definition, parameters);
-      if (applies(*algorithm, guessed, team) && behaviours.insert(behaviour_of(*algorithm, team)).second) {
+      if (!applies(*algorithm, origin, team)) continue;
+      const auto [first, is_new] = by_behaviour.emplace(behaviour_of(*algorithm, team), algorithm);
+      if (is_new) {
         candidates.push_back({.schedule = entry.word, .algorithm = algorithm});
+      } else if (entry.is_users && origin == Origin::user) {
+        pass_over(*algorithm, fmt::format("on this group it does the same as {}", first->second->name), team);
       }
     }
   }

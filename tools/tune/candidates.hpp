@@ -10,6 +10,7 @@ namespace tutti::tune {
 struct Entry {
   std::string word;
   dsl::Definition definition;
+  bool is_users = false;
 };
 
 /// Values to try, by parameter name. An integer parameter that is not here is tried at half, twice and four
@@ -18,6 +19,7 @@ using Values = std::map<std::string, std::vector<std::string>>;
 
 /// Collective: a rule with no condition for each entry of the kind and each combination of its values, but
 /// for those that don't apply to the group and those that would send the same messages as an earlier one.
+/// Says why if that leaves out something that the user asked for.
 schedules::Rules candidates_for(dsl::Kind kind, const std::vector<Entry>& entries, const Values& values,
                                 bench::Team& team);
 
