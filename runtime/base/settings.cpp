@@ -139,6 +139,12 @@ constexpr SettingInfo table[] = {
     {"TUTTI_SINGLE_COPY_BYTES", "64K",
      "The length from which shared memory may use process_vm_readv; 0 for never.", own,
      [](Settings& s, Text t) { s.single_copy_bytes = bytes(t); }},
+    {"TUTTI_STREAMING_STORES", "auto",
+     "1 fills shared memory past the cache, on x86-64, and 0 through it; by default each link times both.",
+     own,
+     [](Settings& s, Text t) {
+       s.streaming_stores = t == "auto" ? std::nullopt : std::optional{boolean(t)};
+     }},
     {"TUTTI_VERBS_DEVICE", "", "The RDMA device; by default the fastest with an active port.", own,
      [](Settings& s, Text t) { s.verbs.device = t; }},
     {"TUTTI_VERBS_PORT", "auto", "The device's port.", own,

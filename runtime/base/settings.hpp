@@ -43,6 +43,7 @@ struct Settings {
   std::uint32_t credits = 0;
   std::uint32_t chunk_bytes = 0;
   std::uint64_t single_copy_bytes = 0;
+  std::optional<bool> streaming_stores;  ///< Empty if each link measures.
   Verbs verbs;
   std::string cache_folder;
   std::uint64_t cache_bytes = 0;

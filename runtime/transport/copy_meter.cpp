@@ -6,8 +6,8 @@
 namespace tutti::runtime {
 namespace {
 
-/// A chunk costs the receiver's copy, as much again at the sender, and some waiting between them.
-constexpr double copies_per_chunk = 2.5;
+/// A chunk costs the receiver's copy, and as much again at the sender.
+constexpr double copies_per_chunk = 2;
 /// Page faults and lost time slices only ever add to a cost, so an estimate falls at once and rises slowly.
 constexpr double fastest_rise = 1.5;
 /// The dearer way gets a trial after 1, 2, 4 and at last this many messages.

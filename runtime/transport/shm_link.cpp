@@ -10,6 +10,7 @@
 
 #include "runtime/group/endpoint.hpp"
 #include "runtime/transport/copy_meter.hpp"
+#include "runtime/transport/slot_filler.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -37,12 +38,18 @@ constexpr std::uint32_t timing_interval = 8;
 class ShmLink final : public Link {
  public:
   ShmLink(Endpoint& endpoint, int peer, const Contact& contact)
-      : Link(Transport::shm, peer), endpoint_(endpoint), peer_id_(contact.id) {
+      : Link(Transport::shm, peer),
+        endpoint_(endpoint),
+        peer_id_(contact.id),
+        filler_(endpoint.settings().streaming_stores) {
     const Settings& settings = endpoint.settings();
     credits = settings.credits;
     slot_bytes = settings.chunk_bytes;
     shm.slot_credits = std::min(credits, engine::slot_count);
     shm.wake_peer = [](engine::Port& port) { static_cast<ShmLink&>(port).wake_peer(); };
+    shm.fill = [](engine::Port& port, std::byte* slot, const std::byte* source, std::size_t bytes) {
+      static_cast<ShmLink&>(port).filler_.fill(slot, source, bytes, bytes);
+    };
     start_counting_at(endpoint.options().first_sequence);
   }
 
@@ -78,7 +85,12 @@ class ShmLink final : public Link {
     const std::size_t length = next_chunk(message);
     std::byte* slot = ring::reserve(*this, length);
     if (slot == nullptr) return false;
-    message.gather(message.moved(), slot, length);
+    const std::span<const std::byte> run = message.source_at(message.moved());
+    if (length >= ring::least_filled_bytes && run.size() >= length) {
+      filler_.fill(slot, run.data(), length, message.bytes());
+    } else {
+      message.gather(message.moved(), slot, length);
+    }
     ring::post(*this, message.stamp());
     message.sent_up_to(message.moved() + length);
     return true;
@@ -259,6 +271,7 @@ class ShmLink final : public Link {
 
   Endpoint& endpoint_;
   std::uint64_t peer_id_;
+  SlotFiller filler_;
   pid_t own_process_ = getpid();
   pid_t peer_process_ = 0;
   std::shared_ptr<const Doorbell> peer_bell_;

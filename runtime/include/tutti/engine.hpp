@@ -143,6 +143,8 @@ TUTTI_INLINE bool send(Call& call, const Operation& operation, Form form) {
     for (const Part* part = operation.parts; part != operation.parts + operation.part_count; ++part) {
       copy(payload + part->position, source_of(call, *part), part->bytes);
     }
+  } else if (bytes >= shm::least_filled_bytes && transport == Transport::shm) {
+    port.shm.fill(port, payload, source_of(call, operation.part), bytes);
   } else if (form != Form::empty) {
     copy(payload, source_of(call, operation.part), bytes);
   }

@@ -87,6 +87,8 @@ struct Port {
     const std::uint32_t* peer_asleep;
     std::uint32_t slot_credits;
     void (*wake_peer)(Port&);
+    /// Copies a payload of at least `shm::least_filled_bytes` to its slot.
+    void (*fill)(Port&, std::byte* slot, const std::byte* source, std::size_t bytes);
   } shm;
 
   struct {
@@ -120,6 +122,9 @@ struct Port {
 };
 
 namespace shm {
+
+/// From this length on, the kind of store that fills a slot matters more than a call.
+inline constexpr std::size_t least_filled_bytes = 2048;
 
 TUTTI_INLINE bool fits_line(std::size_t bytes) { return bytes <= sizeof(Line::payload); }
 
