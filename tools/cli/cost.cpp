@@ -97,8 +97,8 @@ class Cost final : public Command {
   [[nodiscard]] std::vector<int> parse_sizes() const {
     if (!hosts_.empty() && !ranks_per_host_.empty())
       throw UsageError("give either --hosts or --ranks-per-host");
-    const std::string usual = hosts_.empty() ? "16" : std::to_string(parse_hosts(hosts_).size());
-    std::vector<int> sizes = parse_ranks(ranks_.empty() ? usual : ranks_, std::numeric_limits<int>::max());
+    std::vector<int> sizes =
+        parse_ranks(ranks_or_default(ranks_, hosts_, "16"), std::numeric_limits<int>::max());
     for (const int size : sizes) parse_hosts(hosts_, size);
     return sizes;
   }

@@ -80,9 +80,8 @@ class Draw final : public Command {
 
  private:
   [[nodiscard]] compiler::Case parse_case(const dsl::Definition& definition) const {
-    const std::string usual = hosts_.empty() ? "8" : std::to_string(parse_hosts(hosts_).size());
     const auto size =
-        static_cast<int>(parse_integer("--ranks", ranks_.empty() ? usual : ranks_, 1, draw::max_ranks));
+        static_cast<int>(parse_integer("--ranks", ranks_or_default(ranks_, hosts_, "8"), 1, draw::max_ranks));
     const auto root = static_cast<int>(parse_integer("--root", root_, 0, size - 1));
     return {size, dsl::traits(definition.kind).rooted ? root : 0, parse_hosts(hosts_, size),
             parse_parameters(settings_)};

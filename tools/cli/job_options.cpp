@@ -17,11 +17,9 @@ void JobOptions::declare(Arguments& arguments) {
 }
 
 void JobOptions::parse(const std::string& hosts) {
-  local_ranks_ = runtime::under_launcher() ? 0 : 2;
-  if (ranks_.empty() && local_ranks_ != 0 && !hosts.empty())
-    ranks_ = std::to_string(parse_hosts(hosts).size());
-  if (!ranks_.empty())
-    local_ranks_ = static_cast<int>(parse_integer("-n", ranks_, 1, launch::max_local_ranks));
+  if (!runtime::under_launcher() || !ranks_.empty())
+    local_ranks_ = static_cast<int>(
+        parse_integer("-n", ranks_or_default(ranks_, hosts, "2"), 1, launch::max_local_ranks));
   if (local_ranks_ == 0 && !hosts.empty())
     throw UsageError("--hosts needs -n; under a launcher, the hosts are the real ones");
   hosts_ = parse_hosts(hosts, local_ranks_);

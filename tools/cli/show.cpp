@@ -34,8 +34,8 @@ class ShowCommand final : public Command {
   int run() override {
     const auto stage =
         static_cast<Stage>(parse_choice("--stage", stage_, {"schedule", "passes", "plan", "cpp", "llvm"}));
-    if (ranks_.empty()) ranks_ = call_.hosts.empty() ? "4" : std::to_string(parse_hosts(call_.hosts).size());
-    const auto size = static_cast<int>(parse_integer("--ranks", ranks_, 1, max_group_size));
+    const auto size = static_cast<int>(
+        parse_integer("--ranks", ranks_or_default(ranks_, call_.hosts, "4"), 1, max_group_size));
     const auto rank = static_cast<int>(parse_integer("--rank", rank_, 0, size - 1));
     const std::uint64_t bytes = parse_bytes("--bytes", bytes_);
     const std::vector<int> hosts = parse_hosts(call_.hosts, size);

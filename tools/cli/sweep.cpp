@@ -63,9 +63,8 @@ void SweepOptions::declare(Arguments& arguments) {
 
 compiler::Sweep SweepOptions::parse() const {
   compiler::Sweep sweep{.hosts = parse_hosts(hosts_), .parameters = parse_parameters(settings_)};
-  const std::string usual_sizes = sweep.hosts.empty() ? fmt::format("1..{}", compiler::largest_default_size)
-                                                      : std::to_string(sweep.hosts.size());
-  sweep.sizes = parse_ranks(ranks_.empty() ? usual_sizes : ranks_, std::numeric_limits<int>::max());
+  const std::string usual_sizes = fmt::format("1..{}", compiler::largest_default_size);
+  sweep.sizes = parse_ranks(ranks_or_default(ranks_, hosts_, usual_sizes), std::numeric_limits<int>::max());
   for (const int size : sweep.sizes) parse_hosts(hosts_, size);
   return sweep;
 }

@@ -112,6 +112,11 @@ compiler::Parameters parse_parameters(const std::vector<std::string>& assignment
   return parameters;
 }
 
+std::string ranks_or_default(const std::string& ranks, std::string_view hosts, const std::string& usual) {
+  if (!ranks.empty()) return ranks;
+  return hosts.empty() ? usual : std::to_string(parse_hosts(hosts).size());
+}
+
 std::vector<int> parse_hosts(std::string_view text) {
   std::vector<int> hosts;
   if (text.empty()) return hosts;
