@@ -1,15 +1,20 @@
-tutti_component(tutti_compiler . expand optimize verify lower emit jit)
-target_compile_definitions(tutti_compiler PRIVATE TUTTI_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
-  TUTTI_JIT_FILE="libtutti_jit-${PROJECT_VERSION}.so")
-target_link_libraries(tutti_compiler PUBLIC tutti_dsl tutti_plan ${CMAKE_DL_LIBS})
+tutti_component(tutti_plan plan)
+target_include_directories(tutti_plan PUBLIC include)
+
+tutti_component(tutti_compiler . ir expand optimize verify lower backends/cpp backends/llvm)
+target_link_libraries(tutti_compiler PUBLIC tutti_dsl tutti_plan)
+# These only format text: they are slow to optimize and have no time to save.
+set_source_files_properties(backends/cpp/cpp.cpp backends/cpp/unit.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(TUTTI_JIT)
-  add_subdirectory(jit/plugin)
-  add_dependencies(tutti_compiler tutti_jit)
+  add_subdirectory(backends/llvm/plugin)
 endif()
-
-# These only format text: they are slow to optimize and have no time to save.
-set_source_files_properties(emit/cpp.cpp emit/unit.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 tutti_component(tutti_cost cost)
 target_link_libraries(tutti_cost PUBLIC tutti_compiler)
+
+# The built-in schedules.
+file(GLOB_RECURSE schedule_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schedules/*.tutti)
+tutti_component(tutti_catalog catalog)
+tutti_embed(tutti_catalog tutti::catalog::embedded_files ${PROJECT_SOURCE_DIR}/schedules ${schedule_files})
+target_link_libraries(tutti_catalog PUBLIC tutti_dsl)

@@ -1,18 +1,18 @@
+tutti_component(tutti_base base)
+target_include_directories(tutti_base PUBLIC include)
+target_link_libraries(tutti_base PUBLIC tutti_plan Threads::Threads)
+
 add_subdirectory(reduce)
 
-# Plans stand alone, since the compiler needs nothing else of the runtime.
-tutti_component(tutti_plan base plan)
-target_link_libraries(tutti_plan PUBLIC tutti_reduce Threads::Threads)
-
-set(folders bootstrap control engine group transport)
+set(folders bootstrap control engine group transport transport/shm transport/tcp)
 if(TUTTI_VERBS)
   list(APPEND folders transport/verbs)
 else()
-  list(APPEND folders transport/no_verbs)
+  list(APPEND folders transport/verbs/absent)
 endif()
 tutti_component(tutti_runtime ${folders})
 target_compile_definitions(tutti_runtime PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tutti_runtime PUBLIC tutti_plan PRIVATE Boost::headers)
+target_link_libraries(tutti_runtime PUBLIC tutti_base tutti_reduce PRIVATE Boost::headers)
 if(TUTTI_VERBS)
   target_link_libraries(tutti_runtime PUBLIC ${TUTTI_IBVERBS_LIBRARY})
 endif()
@@ -20,4 +20,44 @@ target_link_libraries(tutti_runtime PUBLIC ${TUTTI_NETTLE_LIBRARY} ${CMAKE_DL_LI
 if(TUTTI_PMIX)
   target_include_directories(tutti_runtime SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
   target_compile_definitions(tutti_runtime PRIVATE TUTTI_PMIX_LIBRARY="${pmix_LIBDIR}/libpmix.so.2")
+endif()
+
+# Where programs get their compiled code.
+tutti_component(tutti_code aot jit)
+target_compile_definitions(tutti_code PRIVATE TUTTI_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
+  TUTTI_JIT_FILE="libtutti_jit-${PROJECT_VERSION}.so")
+target_link_libraries(tutti_code PUBLIC tutti_base tutti_compiler ${CMAKE_DL_LIBS})
+if(TUTTI_JIT)
+  add_dependencies(tutti_code tutti_jit)
+endif()
+
+# From a call's arguments to the program that serves it.
+tutti_component(tutti_calls select call)
+tutti_embed(tutti_calls tutti::api::embedded_rules ${PROJECT_SOURCE_DIR}/schedules
+  ${PROJECT_SOURCE_DIR}/schedules/rules.toml)
+target_link_libraries(tutti_calls PUBLIC tutti_code tutti_catalog tutti_runtime PRIVATE tomlplusplus::tomlplusplus)
+
+# The definitions of the public API. The command links them as tutti_api, and applications as Tutti::tutti.
+tutti_sources(sources api)
+add_library(tutti_api_objects OBJECT ${sources})
+target_compile_definitions(tutti_api_objects PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tutti_api_objects PUBLIC tutti_calls)
+
+add_library(tutti_api STATIC)
+target_link_libraries(tutti_api PUBLIC tutti_api_objects)
+
+add_library(tutti SHARED)
+add_library(Tutti::tutti ALIAS tutti)
+target_link_libraries(tutti PRIVATE tutti_api_objects)
+target_include_directories(tutti INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_compile_features(tutti INTERFACE cxx_std_20)
+# It is never unloaded, since compiled code and the JIT's thread may outlive every communicator.
+target_link_options(tutti PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
+  LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+set_target_properties(tutti PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+if(TUTTI_MPI)
+  add_subdirectory(bindings/mpi)
 endif()

@@ -7,7 +7,7 @@ target_compile_definitions(tutti_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSE
 
 add_library(tutti_test_ranks STATIC support/threads.cpp support/calls.cpp)
 target_compile_options(tutti_test_ranks PRIVATE -O0)
-target_link_libraries(tutti_test_ranks PUBLIC tutti_test_main tutti_runtime tutti_compiler tutti_catalog tutti_reference)
+target_link_libraries(tutti_test_ranks PUBLIC tutti_test_main tutti_runtime tutti_code tutti_catalog tutti_reference)
 
 # The cases as `tutti compile` writes them. A test that uses the AOT engine depends on this target, and loads it.
 file(GLOB cases CONFIGURE_DEPENDS cases/good/*.tutti cases/progress/*.tutti)
@@ -16,8 +16,7 @@ tutti_add_schedules(tutti_test_compiled SOURCES ${cases} RANKS 1..17)
 set_target_properties(tutti_test_compiled PROPERTIES CXX_VISIBILITY_PRESET default LINK_LIBRARIES ""
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 target_compile_options(tutti_test_compiled PRIVATE -O1)
-target_include_directories(tutti_test_compiled PRIVATE $<TARGET_PROPERTY:tutti_aot,INCLUDE_DIRECTORIES>)
-target_link_libraries(tutti_test_ranks PUBLIC tutti_aot)
+target_include_directories(tutti_test_compiled PRIVATE ${PROJECT_SOURCE_DIR}/runtime/include)
 
 # tutti_test_program(NAME LIBRARY...): the doctest program test_NAME, of the sources in the current folder.
 # Test code is not optimized, because building it takes longer than running it.

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/transport/short_bytes.hpp"
-#include "runtime/transport/verbs/windows.hpp"
-
 namespace tutti::compiler {
 namespace {
 
@@ -13,8 +10,8 @@ std::uint64_t ceil_div(std::uint64_t a, std::uint64_t b) { return a / b + (a % b
 /// The windows that cover a long message at an end which may use its own memory: long runs are registered
 /// stretch by stretch, and the rest goes through chunks of staging.
 std::uint64_t window_count(const Extent& extent, const Ruler& ruler, std::uint64_t chunk) {
-  const std::uint64_t shortest = runtime::shortest_brief_window * chunk;
-  const std::uint64_t longest = runtime::longest_brief_window * chunk;
+  const std::uint64_t shortest = shortest_brief_window * chunk;
+  const std::uint64_t longest = longest_brief_window * chunk;
   std::uint64_t windows = 0;
   std::uint64_t room = 0;  // Left in the last chunk, which takes the front of the next run.
   for (const auto& [first_piece, blocks] : extent) {
@@ -36,10 +33,10 @@ std::uint64_t window_count(const Extent& extent, const Ruler& ruler, std::uint64
 
 class Counter {
  public:
-  Counter(const Outline& outline, const Ruler& ruler, const runtime::Settings& settings)
+  Counter(const Outline& outline, const Ruler& ruler, const VerbsLengths& lengths)
       : outline_(outline),
-        short_bytes_(runtime::short_bytes(engine::Transport::verbs, settings)),
-        chunk_bytes_(settings.chunk_bytes),
+        short_bytes_(lengths.short_bytes),
+        chunk_bytes_(lengths.chunk_bytes),
         bytes_(ruler.bytes(outline)) {
     for (const Extent& extent : outline.extents()) {
       const bool is_long = bytes_[windows_.size()] > short_bytes_;
@@ -88,11 +85,11 @@ class Counter {
 
 }  // namespace
 
-Counts count_call(const Survey& survey, const Ruler& ruler, const runtime::Settings& settings) {
+Counts count_call(const Survey& survey, const Ruler& ruler, const VerbsLengths& lengths) {
   Counts most{.rounds = survey.outline.rounds(),
               .scratch_bytes = ruler.bytes(0, survey.scratch_blocks),
               .peers = survey.peers};
-  const Counter counter(survey.outline, ruler, settings);
+  const Counter counter(survey.outline, ruler, lengths);
   for (int rank = 0; rank < survey.outline.size(); ++rank) {
     const Counts own = counter.count_rank(rank);
     most.total_messages += own.messages;

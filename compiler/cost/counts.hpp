@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/cost/survey.hpp"
-#include "runtime/base/settings.hpp"
+#include "compiler/cost/windows.hpp"
 
 namespace tutti::compiler {
 
@@ -23,7 +23,6 @@ struct Counts {
   std::uint64_t work_requests = 0;
 };
 
-/// `settings` give the lengths of the verbs protocol's slots and chunks.
-Counts count_call(const Survey& survey, const Ruler& ruler, const runtime::Settings& settings);
+Counts count_call(const Survey& survey, const Ruler& ruler, const VerbsLengths& lengths);
 
 }  // namespace tutti::compiler

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "runtime/base/hash.hpp"
+#include "compiler/base/hash.hpp"
 
 namespace tutti::compiler {
 namespace {
@@ -23,7 +23,7 @@ struct Player {
 }  // namespace
 
 std::size_t Outline::ExtentHash::operator()(const Extent& runs) const {
-  runtime::Hash hash;
+  Hash hash;
   for (const auto& [first_piece, blocks] : runs)
     hash.add(static_cast<std::uint64_t>(first_piece << 32U ^ blocks));
   return hash.value();

@@ -4,7 +4,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "compiler/schedule.hpp"
+#include "compiler/ir/schedule.hpp"
 
 namespace tutti::compiler {
 

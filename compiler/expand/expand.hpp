@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/schedule.hpp"
+#include "compiler/ir/schedule.hpp"
 #include "dsl/load.hpp"
 
 namespace tutti::compiler {

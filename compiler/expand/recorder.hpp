@@ -7,7 +7,7 @@
 #include <array>
 
 #include "compiler/expand/value.hpp"
-#include "compiler/schedule.hpp"
+#include "compiler/ir/schedule.hpp"
 #include "dsl/routine.hpp"
 
 namespace tutti::compiler::evaluation {

@@ -5,10 +5,6 @@
 namespace tutti::compiler {
 namespace {
 
-using runtime::Form;
-using runtime::Opcode;
-using runtime::Plan;
-
 struct Access {
   std::uint32_t operation = Plan::none;
   std::int64_t shift = 0;  ///< A block's place in the operation's message, less its number.

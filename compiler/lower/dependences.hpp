@@ -6,6 +6,6 @@
 namespace tutti::compiler {
 
 /// Fills in the dependences of the plan's last step.
-void add_dependences(runtime::Plan& plan, const LengthClasses& lengths);
+void add_dependences(Plan& plan, const LengthClasses& lengths);
 
 }  // namespace tutti::compiler

@@ -3,14 +3,14 @@
 
 #include <map>
 
-#include "runtime/plan/plan.hpp"
+#include "compiler/plan/plan.hpp"
 
 namespace tutti::compiler {
 
 template <class Value>
 class IntervalMap {
  public:
-  using Place = runtime::Plan::Place;
+  using Place = Plan::Place;
 
   /// Calls `visit(first, blocks, value)` on the runs that make up the range, cutting those at its edges.
   /// A value that mentions positions must do so relative to its block, as both halves of a cut run keep it.

@@ -1,8 +1,8 @@
 // Which blocks are equally long.
 #pragma once
 
-#include "compiler/schedule.hpp"
-#include "runtime/plan/plan.hpp"
+#include "compiler/ir/schedule.hpp"
+#include "compiler/plan/plan.hpp"
 
 namespace tutti::compiler {
 
@@ -13,7 +13,7 @@ class LengthClasses {
 
   [[nodiscard]] std::int64_t period() const { return schedule_.pieces * (uneven_ ? schedule_.size : 1); }
 
-  [[nodiscard]] std::int64_t of(runtime::Plan::Place place) const {
+  [[nodiscard]] std::int64_t of(Plan::Place place) const {
     const dsl::KindTraits& kind = dsl::traits(schedule_.kind);
     const bool own_row = (place.buffer == engine::input_buffer && kind.input == dsl::Rows::one) ||
                          (place.buffer == engine::output_buffer && kind.output == dsl::Rows::one);
@@ -21,7 +21,7 @@ class LengthClasses {
   }
 
   /// How many of the `blocks` from `place` on are contiguous in memory. Uneven rows may lie anywhere.
-  [[nodiscard]] std::int64_t contiguous(runtime::Plan::Place place, std::int64_t blocks) const {
+  [[nodiscard]] std::int64_t contiguous(Plan::Place place, std::int64_t blocks) const {
     return uneven_ ? std::min(blocks, schedule_.pieces - place.block % schedule_.pieces) : blocks;
   }
 

@@ -15,9 +15,6 @@
 namespace tutti::compiler {
 namespace {
 
-using runtime::Form;
-using runtime::Opcode;
-using runtime::Plan;
 using Place = Plan::Place;
 
 static_assert(static_cast<int>(Buffer::input) == engine::input_buffer &&

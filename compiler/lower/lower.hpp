@@ -3,13 +3,13 @@
 
 #include <string>
 
+#include "compiler/ir/schedule.hpp"
 #include "compiler/optimize/optimize.hpp"
-#include "compiler/schedule.hpp"
-#include "runtime/plan/plan.hpp"
+#include "compiler/plan/plan.hpp"
 
 namespace tutti::compiler {
 
 /// `schedule` must be sound, and optimized for `target`.
-runtime::Plan lower(const Schedule& schedule, const Target& target, std::string name);
+Plan lower(const Schedule& schedule, const Target& target, std::string name);
 
 }  // namespace tutti::compiler

@@ -12,10 +12,9 @@ constexpr std::size_t most_unrolled = 12;
 
 }  // namespace
 
-void add_shape(runtime::Plan& plan) {
-  using runtime::Plan;
+void add_shape(Plan& plan) {
   const bool unrolled = plan.operations.size() <= most_unrolled;
-  std::map<std::tuple<std::size_t, runtime::Opcode, runtime::Form, bool>, std::uint32_t> labels;
+  std::map<std::tuple<std::size_t, Opcode, Form, bool>, std::uint32_t> labels;
   for (std::size_t i = 0; i < plan.operations.size(); ++i) {
     Plan::Operation& operation = plan.operations[i];
     const bool opens_step = plan.steps[operation.step].begin == i;

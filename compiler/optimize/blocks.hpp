@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule.hpp"
+#include "compiler/ir/schedule.hpp"
 
 namespace tutti::compiler {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/schedule.hpp"
+#include "compiler/ir/schedule.hpp"
 
 namespace tutti::compiler {
 

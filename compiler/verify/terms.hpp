@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler/schedule.hpp"
+#include "compiler/ir/schedule.hpp"
 #include "compiler/verify/pair_table.hpp"
 #include "compiler/verify/verify.hpp"
 

@@ -5,13 +5,6 @@
 
 namespace tutti::runtime {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(blanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
-}
-
 std::optional<std::int64_t> parse_integer(std::string_view text) {
   text = trimmed(text);
   const bool hexadecimal = text.starts_with("0x");

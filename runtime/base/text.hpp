@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/base/trimmed.hpp"
+
 namespace tutti::runtime {
 
 /// Decimal, or hexadecimal after "0x".
@@ -17,6 +19,6 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text);
 /// Exact, as `parse_bytes` reads it: "4K" or "4100".
 std::string bytes_text(std::uint64_t bytes);
 
-std::string_view trimmed(std::string_view text);
+using compiler::trimmed;
 
 }  // namespace tutti::runtime

@@ -13,7 +13,7 @@
 #include <fstream>
 #include <memory>
 
-#include "runtime/base/hash.hpp"
+#include "compiler/base/hash.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -179,7 +179,7 @@ std::uint64_t machine_id() {
   }
   struct stat network{};
   stat("/proc/thread-self/ns/net", &network);
-  return Hash{}.add(boot).add(network.st_ino).value();
+  return compiler::Hash{}.add(boot).add(network.st_ino).value();
 }
 
 }  // namespace tutti::runtime

@@ -1,7 +1,6 @@
 #include "runtime/control/control.hpp"
 
 #include "runtime/control/process_hooks.hpp"
-#include "runtime/transport/link.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -116,7 +115,7 @@ Account Control::bid_farewell(std::uint64_t group, const GroupState& state) {
 }
 
 void Control::leave(std::uint64_t group,
-                    std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> lingering) {
+                    std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> lingering) {
   const std::lock_guard lock(mutex_);
   GroupState& state = groups_.at(group);
   for (auto& [peer, link] : lingering) {

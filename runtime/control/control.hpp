@@ -6,11 +6,10 @@
 
 #include "runtime/base/doorbell.hpp"
 #include "runtime/control/history.hpp"
+#include "runtime/control/lingering.hpp"
 #include "runtime/control/switchboard.hpp"
 
 namespace tutti::runtime {
-
-class Link;
 
 /// Thread-safe. Peers are named by their contact's id, and groups by theirs.
 class Control final : private Switchboard::Handler {
@@ -41,7 +40,8 @@ class Control final : private Switchboard::Handler {
   /// The record lasts until `leave`.
   Record& join(std::uint64_t group);
   /// Tells the linked peers, and keeps each given link until its peer has left too.
-  void leave(std::uint64_t group, std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> lingering);
+  void leave(std::uint64_t group,
+             std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> lingering);
 
   /// Connects, so that the peer's death will be noticed.
   void watch(const Contact& peer);
@@ -109,7 +109,7 @@ class Control final : private Switchboard::Handler {
   Recent<Account> left_groups_;
   Recent<Error> failures_;
   std::map<std::uint64_t, Fate> fates_;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Link>>
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Lingering>>
       lingering_;  ///< By peer and group.
   std::optional<std::pair<Error, Clock::time_point>> exhaustion_;
   std::optional<Listeners> outside_;

@@ -7,8 +7,8 @@
 #include <memory>
 #include <optional>
 
+#include "runtime/base/plans.hpp"
 #include "runtime/control/wire.hpp"
-#include "runtime/plan/program.hpp"
 
 namespace tutti::runtime {
 

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "runtime/control/control.hpp"
-#include "runtime/transport/link.hpp"
 
 namespace tutti::runtime {
 namespace {

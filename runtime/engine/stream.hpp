@@ -6,8 +6,8 @@
 
 #include <vector>
 
-#include "runtime/engine/message.hpp"
 #include "runtime/transport/link.hpp"
+#include "runtime/transport/message.hpp"
 
 namespace tutti::runtime {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/plans.hpp"
 #include "runtime/base/settings.hpp"
-#include "runtime/plan/program.hpp"
 
 namespace tutti::runtime {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "runtime/base/hash.hpp"
+#include "compiler/base/hash.hpp"
 #include "runtime/engine/trace.hpp"
 #include "runtime/transport/verbs/verbs_link.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 
 Contact make_contact(const Settings& settings) {
   Contact contact{.id = random_word() | 1, .secret = {random_word(), random_word()}, .machine = machine_id()};
-  contact.host = Hash{}.add(contact.machine).add(settings.host).value();
+  contact.host = compiler::Hash{}.add(contact.machine).add(settings.host).value();
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
   fmt::format_to_n(contact.description.data(), contact.description.size(), "pid {} on {}", getpid(),
@@ -29,13 +29,6 @@ Endpoint::Endpoint(Settings settings, Options options)
       contact_(make_contact(settings_)),
       control_(contact_, doorbell_),
       progress_(doorbell_, options_.on_idle, settings_.progress_thread) {}
-
-std::shared_ptr<const Doorbell> Endpoint::doorbell_of(std::uint64_t peer, const Descriptor& file) {
-  const std::lock_guard lock(mutex_);
-  std::shared_ptr<const Doorbell>& doorbell = peer_doorbells_[peer];
-  if (!doorbell) doorbell = std::make_shared<const Doorbell>(file);
-  return doorbell;
-}
 
 std::shared_ptr<Device> Endpoint::device() {
   const std::lock_guard lock(mutex_);

@@ -5,6 +5,7 @@
 #include "runtime/control/control.hpp"
 #include "runtime/group/progress.hpp"
 #include "runtime/transport/link.hpp"
+#include "runtime/transport/shm/neighbors.hpp"
 
 namespace tutti::runtime {
 
@@ -36,9 +37,7 @@ class Endpoint {
   [[nodiscard]] const std::shared_ptr<TraceFile>& trace_file() const { return trace_file_; }
   Control& control() { return control_; }
   Progress& progress() { return progress_; }
-
-  /// Maps a peer's doorbell, once for all links to it.
-  std::shared_ptr<const Doorbell> doorbell_of(std::uint64_t peer, const Descriptor& file);
+  Neighbors& neighbors() { return neighbors_; }
 
   /// Opens the device on first use. Throws `Declined` if there is none that can be used.
   std::shared_ptr<Device> device();
@@ -52,8 +51,8 @@ class Endpoint {
   std::shared_ptr<TraceFile> trace_file_;
   Contact contact_;
   Doorbell doorbell_;
+  Neighbors neighbors_{doorbell_};
   std::mutex mutex_;
-  std::map<std::uint64_t, std::shared_ptr<const Doorbell>> peer_doorbells_;
   std::shared_ptr<Device> device_;
   std::optional<Declined> why_no_device_;
   std::set<std::string> warned_;

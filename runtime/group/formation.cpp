@@ -7,7 +7,7 @@
 #include <bitset>
 #include <sstream>
 
-#include "runtime/base/hash.hpp"
+#include "compiler/base/hash.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -168,7 +168,7 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
                                   setup.agreement);
     mine.contact = setup.endpoint->contact();
     mine.group = random_word() | 1;
-    mine.agreement = Hash{}.add(setup.agreement).value();
+    mine.agreement = compiler::Hash{}.add(setup.agreement).value();
   });
   mine.failed = failure ? 1 : 0;
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "runtime/transport/shm_link.hpp"
+#include "runtime/transport/shm/shm_link.hpp"
 #include "runtime/transport/short_bytes.hpp"
-#include "runtime/transport/tcp_link.hpp"
+#include "runtime/transport/tcp/tcp_link.hpp"
 #include "runtime/transport/verbs/verbs_link.hpp"
 
 namespace tutti::runtime {
@@ -102,9 +102,19 @@ Links::Links(Endpoint& endpoint, const Members& members) : endpoint_(endpoint), 
 Links::~Links() = default;
 
 std::unique_ptr<Link> Links::make_link(Transport transport, int peer) {
-  if (transport == Transport::shm) return make_shm_link(endpoint_, peer, members_.contact(peer));
-  if (transport == Transport::verbs) return make_verbs_link(endpoint_, peer, staging_);
-  return make_tcp_link(endpoint_, members_.group, peer, members_.contact(peer));
+  const LinkContext context{.settings = endpoint_.settings(),
+                            .control = endpoint_.control(),
+                            .self = endpoint_.contact(),
+                            .contact = members_.contact(peer),
+                            .peer = peer,
+                            .group = members_.group,
+                            .first_sequence = endpoint_.options().first_sequence};
+  switch (transport) {
+    case Transport::shm: return make_shm_link(context, endpoint_.neighbors());
+    case Transport::verbs: return make_verbs_link(context, endpoint_.device(), staging_);
+    case Transport::tcp: return make_tcp_link(context);
+  }
+  __builtin_unreachable();
 }
 
 bool Links::connect(const std::vector<int>& peers) {
@@ -144,8 +154,8 @@ std::vector<int> Links::connecting() const {
   return peers;
 }
 
-std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> Links::close() {
-  std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> lingering;
+std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> Links::close() {
+  std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> lingering;
   for (auto& [peer, link] : ready_) {
     if (link->lingers()) lingering.emplace_back(members_.contact(peer).id, std::move(link));
   }

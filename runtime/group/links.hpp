@@ -30,7 +30,7 @@ class Links {
   [[nodiscard]] const std::map<int, std::unique_ptr<Link>>& ready() const { return ready_; }
 
   /// Closes them all, but for those that must linger, which it returns with their peers' ids.
-  std::vector<std::pair<std::uint64_t, std::unique_ptr<Link>>> close();
+  std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> close();
 
  private:
   class Attempt;

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "runtime/base/hash.hpp"
+#include "compiler/base/hash.hpp"
 
 namespace tutti::runtime {
 
@@ -22,7 +22,7 @@ std::string Members::name_of(int of) const { return fmt::format("rank {} ({})", 
 
 Members Members::subset(std::span<const int> ranks, std::uint64_t salt) const {
   Members result{.contacts = contacts, .crowded = crowded, .crowded_here = crowded_here};
-  Hash id = Hash{}.add(group).add(salt);
+  compiler::Hash id = compiler::Hash{}.add(group).add(salt);
   for (const int of : ranks) {
     if (of == rank) result.rank = static_cast<int>(result.places.size());
     result.places.push_back(places.empty() ? of : places[of]);

@@ -1,5 +1,5 @@
 add_library(tutti_reduce STATIC reduction.cpp)
-target_include_directories(tutti_reduce PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/runtime/include)
+target_link_libraries(tutti_reduce PUBLIC tutti_plan)
 
 # tutti_kernels(NAME FLAG...): a copy of the kernels, built with those flags, behind find_NAME_kernel.
 function(tutti_kernels name)

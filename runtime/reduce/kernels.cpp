@@ -28,16 +28,16 @@ consteval Kernel kernel_or_null() {
 
 template <int... I>
 Kernel look_up(int position, std::integer_sequence<int, I...> /*positions*/) {
-  static constexpr Kernel table[] = {
-      kernel_or_null<static_cast<Type>(I / op_count), static_cast<Op>(I % op_count)>()...};
+  static constexpr Kernel table[] = {kernel_or_null<static_cast<Type>(I / compiler::op_count),
+                                                    static_cast<Op>(I % compiler::op_count)>()...};
   return table[position];
 }
 
 }  // namespace
 
 Kernel TUTTI_FIND_KERNEL(Type type, Op op) {
-  return look_up(static_cast<int>(type) * op_count + static_cast<int>(op),
-                 std::make_integer_sequence<int, type_count * op_count>());
+  return look_up(static_cast<int>(type) * compiler::op_count + static_cast<int>(op),
+                 std::make_integer_sequence<int, compiler::type_count * compiler::op_count>());
 }
 
 }  // namespace tutti::runtime

@@ -5,8 +5,9 @@
 #include <stdexcept>
 
 #include "runtime/base/doorbell.hpp"
+#include "runtime/control/lingering.hpp"
 #include "runtime/control/wire.hpp"
-#include "runtime/engine/message.hpp"
+#include "runtime/transport/message.hpp"
 
 namespace tutti::runtime {
 
@@ -48,6 +49,21 @@ class Handshake {
   [[nodiscard]] virtual bool leads() const = 0;
 };
 
+class Control;
+struct Contact;
+struct Settings;
+
+/// All that a link knows of its process and its group. What it refers to outlives the link's use.
+struct LinkContext {
+  const Settings& settings;
+  Control& control;
+  const Contact& self;
+  const Contact& contact;  ///< The peer's.
+  int peer;
+  std::uint64_t group;
+  std::uint32_t first_sequence;  ///< Where the link's counters start.
+};
+
 /// What a link has done so far.
 struct Traffic {
   std::uint64_t messages = 0;  ///< Sent through slots: short messages, chunks and announcements.
@@ -60,10 +76,9 @@ struct Traffic {
 };
 
 /// Only the thread that advances its group uses a link. No member blocks, except `drain`.
-class Link : public engine::Port {
+class Link : public engine::Port, public Lingering {
  public:
   Link(Transport transport, int peer) : engine::Port{}, transport_(transport), peer_(peer) {}
-  virtual ~Link() = default;
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
 
@@ -94,8 +109,6 @@ class Link : public engine::Port {
   /// Whether the link must outlive its group until the peer has left too, since the peer may need it to
   /// finish.
   [[nodiscard]] virtual bool lingers() const { return false; }
-  /// Waits until what was sent has arrived, or until the deadline.
-  virtual void drain(Clock::time_point /*deadline*/) {}
 
   virtual void add_traffic(Traffic& traffic) const { traffic.messages += sent - first_sequence_; }
 

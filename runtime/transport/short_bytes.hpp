@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/cost/windows.hpp"
 #include "runtime/base/settings.hpp"
 
 namespace tutti::runtime {
@@ -12,6 +13,10 @@ inline std::size_t short_bytes(engine::Transport transport, const Settings& sett
   // In shared memory a longer message is better cut up, so that its receiver starts sooner.
   return transport == engine::Transport::shm ? std::min<std::size_t>(settings.chunk_bytes, 16 << 10)
                                              : settings.chunk_bytes;
+}
+
+inline compiler::VerbsLengths verbs_lengths(const Settings& settings) {
+  return {short_bytes(engine::Transport::verbs, settings), settings.chunk_bytes};
 }
 
 }  // namespace tutti::runtime

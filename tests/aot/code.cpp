@@ -1,13 +1,14 @@
 // Code compiled ahead of time: its shapes, the text that it carries, and its results in each regime.
 #include <doctest/doctest.h>
 
-#include "compiler/emit/cpp.hpp"
-#include "compiler/emit/quote.hpp"
-#include "compiler/emit/unit.hpp"
-#include "schedules/aot.hpp"
-#include "schedules/catalog.hpp"
+#include "compiler/backends/cpp/cpp.hpp"
+#include "compiler/backends/cpp/quote.hpp"
+#include "compiler/backends/cpp/unit.hpp"
+#include "compiler/catalog/catalog.hpp"
+#include "runtime/aot/aot.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
+#include "tools/command/bench/make_program.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
@@ -21,7 +22,7 @@ compiler::Compilation compile_sizes(const dsl::Definition& definition, int lowes
   return compiler::compile_ahead(definition, cases, {});
 }
 
-aot::Regime regime_of(const tutti_compiled& code, const runtime::Program& program) {
+aot::Regime regime_of(const tutti_compiled& code, const compiler::Program& program) {
   for (const aot::Shape& shape : code.shapes) {
     for (const aot::Regime regime : {aot::Regime::any, aot::Regime::line, aot::Regime::word}) {
       if (shape.code[static_cast<std::size_t>(regime)] == program.code()) return regime;
@@ -69,24 +70,24 @@ TEST_CASE("a plan's listing quotes its lines") {
 TEST_CASE("the code carries its schedule, the files that it uses and what was proved") {
   for (const std::string& name : case_names("good")) {
     CAPTURE(name);
-    CHECK(schedules::definition_of(compiled(schedule(name))).fingerprint == schedule(name).fingerprint);
+    CHECK(api::definition_of(compiled(schedule(name))).fingerprint == schedule(name).fingerprint);
   }
   const tutti_compiled& ring = compiled(schedule("allreduce_ring"));
   CHECK((!ring.ordered && ring.uniform));
-  CHECK(schedules::lists_size(ring, 17));
-  CHECK_FALSE(schedules::lists_size(ring, 18));
+  CHECK(api::lists_size(ring, 17));
+  CHECK_FALSE(api::lists_size(ring, 18));
 
   tutti_compiled old = ring;
   --old.abi_version;
-  CHECK_THROWS_WITH_AS(schedules::definition_of(old), doctest::Contains("run `tutti compile` again"), Error);
+  CHECK_THROWS_WITH_AS(api::definition_of(old), doctest::Contains("run `tutti compile` again"), Error);
 }
 
 TEST_CASE("a plan that no function covers gets no code") {
   const dsl::Definition& definition = schedule("allreduce_ring");
   const auto program = compiler::make_program(compiler::make_plan(definition, {3}, 0, {}), definition, {3}, 1,
                                               Type::i32, Op::sum);
-  CHECK_FALSE(schedules::install_compiled(compiled(schedule("allreduce_recursive_doubling")), *program));
-  CHECK(program->engine() == runtime::Engine::interpreter);
+  CHECK_FALSE(api::install_compiled(compiled(schedule("allreduce_recursive_doubling")), *program));
+  CHECK(program->engine() == compiler::Engine::interpreter);
 }
 
 TEST_CASE("a call runs the leanest regime that fits it") {
@@ -96,7 +97,7 @@ TEST_CASE("a call runs the leanest regime that fits it") {
       using enum aot::Regime;
       for (const auto& [count, regime] :
            {std::pair{0U, line}, {1, line}, {2, word}, {14, line}, {15, any}, {99'999, any}}) {
-        TestCall call(group, definition, {.count = count, .engine = runtime::Engine::aot});
+        TestCall call(group, definition, {.count = count, .engine = compiler::Engine::aot});
         CHECK(regime_of(compiled(definition), call.program()) == (transport == "shm" ? regime : any));
         call.run();
       }
@@ -111,7 +112,7 @@ TEST_CASE("every case is right at the lengths where the regime changes") {
       for (const std::uint64_t count : {1, 2, 10, 14, 15}) {
         for (const bool in_place : {false, true})
           TestCall(group, schedule(name),
-                   {.count = count, .root = 3, .in_place = in_place, .engine = runtime::Engine::aot})
+                   {.count = count, .root = 3, .in_place = in_place, .engine = compiler::Engine::aot})
               .run();
       }
     }

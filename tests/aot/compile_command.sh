@@ -49,7 +49,7 @@ fi
 grep -qF 'pass on.tutti:1: pattern pass(data, peer) { send data to peer }' out/out.cpp || fail "no comment quotes the schedule"
 LC_ALL=C grep -q '[^ -~]' out/out.cpp && fail "the output is not plain ASCII"
 
-flags=(-Wall -Wextra -Wpedantic -Wshadow -Werror -trigraphs -I"$root/runtime/include" -I"$root/schedules/include")
+flags=(-Wall -Wextra -Wpedantic -Wshadow -Werror -trigraphs -I"$root/runtime/include")
 printf '#include "out/out.hpp"\nconst void* handle = &tutti_compiled_bcast_class;\n' >use.c
 for compiler in "$@"; do
   "$compiler" -std=c++20 -O2 "${flags[@]}" -c out/out.cpp -o out.o || fail "$compiler refuses the source"

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <random>
 
-#include "schedules/catalog.hpp"
-#include "schedules/select/knowledge.hpp"
+#include "compiler/catalog/catalog.hpp"
+#include "runtime/select/knowledge.hpp"
 #include "tests/api/support.hpp"
-#include "tools/bench/workload.hpp"
+#include "tools/command/bench/workload.hpp"
 
 namespace tutti::testing {
 namespace {
@@ -216,7 +216,7 @@ TEST_CASE("uneven rows are right under the rules, and with every schedule that t
            {Kind::gather, Kind::allgather, Kind::scatter, Kind::reduce_scatter, Kind::alltoall})
         check(kind);
       for (const std::string& name : catalog::builtin_names()) {
-        if (!schedules::built_in_properties(catalog::builtin(name)).uneven) continue;
+        if (!api::built_in_properties(catalog::builtin(name)).uneven) continue;
         INFO(name);
         const Schedule schedule = Schedule::load(name);
         world.use(schedule);

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "runtime/base/stable_memory.hpp"
-#include "schedules/select/generations.hpp"
+#include "runtime/select/generations.hpp"
 #include "tests/api/support.hpp"
 #include "tests/support/threads.hpp"
 
@@ -118,7 +118,7 @@ TEST_CASE("pending and persistent calls survive when their programs leave the ca
 }
 
 TEST_CASE("a cache holds two generations, and keeps what is in use") {
-  schedules::Generations<int> cache(10);
+  api::Generations<int> cache(10);
   std::vector<std::weak_ptr<int>> added;
   for (int key = 0; key < 100; ++key) {
     const auto value = std::make_shared<int>(key);

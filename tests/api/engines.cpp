@@ -3,8 +3,8 @@
 #include <fstream>
 #include <thread>
 
-#include "compiler/jit/jit.hpp"
-#include "compiler/jit/object_cache.hpp"
+#include "runtime/jit/jit.hpp"
+#include "runtime/jit/object_cache.hpp"
 #include "tests/api/support.hpp"
 #include "tests/support/folder.hpp"
 
@@ -12,7 +12,7 @@ namespace tutti::testing {
 namespace {
 
 namespace fs = std::filesystem;
-using compiler::ObjectCache;
+using runtime::ObjectCache;
 
 const Settings automatic{{"TUTTI_ENGINE", "auto"}};
 
@@ -151,7 +151,7 @@ TEST_CASE("the key of compiled code names the CPU") {
   on_ranks(1, [](Communicator& world) { world.prepare().allreduce(std::vector<std::uint64_t>(1)); },
            {{"TUTTI_ENGINE", "jit"}, {"TUTTI_CACHE_DIR", folder.path()}, {"TUTTI_CACHE_BYTES", "1M"}});
   std::ifstream entry(files_in(folder.path()).at(0));
-  check_all_say({std::string(std::istreambuf_iterator<char>(entry), {})}, {compiler::require_jit({})});
+  check_all_say({std::string(std::istreambuf_iterator<char>(entry), {})}, {runtime::require_jit({})});
 }
 
 TEST_CASE("a folder that can't be made or written costs only time") {

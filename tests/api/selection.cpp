@@ -1,13 +1,13 @@
 // Rules files, forced schedules, and what selection must never pick.
-#include "schedules/select/select.hpp"
+#include "runtime/select/select.hpp"
 #include "tests/api/support.hpp"
 #include "tests/support/folder.hpp"
 
 namespace tutti::testing {
 namespace {
 
-using schedules::Placement;
-using schedules::Query;
+using api::Placement;
+using api::Query;
 
 /// Right, but each rank adds the others' data in an order of its own.
 constexpr const char* lopsided = R"(allreduce lopsided(spare = [1]) {
@@ -16,10 +16,10 @@ constexpr const char* lopsided = R"(allreduce lopsided(spare = [1]) {
 }
 )";
 
-schedules::Selector selector_for(const Settings& values) {
+api::Selector selector_for(const Settings& values) {
   runtime::Settings settings;
   for (const auto& [name, value] : values) settings.set(name, value);
-  return schedules::Selector(settings);
+  return api::Selector(settings);
 }
 
 Report allreduce_of(Communicator& world, std::size_t count) {
@@ -35,7 +35,7 @@ TEST_CASE("the built-in rules serve every call, with a schedule that has what th
     if (!bytes && !all.uneven) return;
     for (const compiler::Properties needs : {compiler::Properties{.uneven = !bytes}, all}) {
       const compiler::Properties has =
-          schedules::Selector().select({kind, 0, bytes, needs}, placement).proof->properties;
+          api::Selector().select({kind, 0, bytes, needs}, placement).proof->properties;
       CHECK((has.ordered >= needs.ordered && has.uniform >= needs.uniform && has.uneven >= needs.uneven));
     }
   };
@@ -73,7 +73,7 @@ max_size = 8
 power_of_two = true
 parameters = { radix = 2 }
 )");
-  const schedules::Selector selector = selector_for({{"TUTTI_RULES", file}});
+  const api::Selector selector = selector_for({{"TUTTI_RULES", file}});
   const auto line = [&](std::optional<std::uint64_t> bytes, const Placement& placement) {
     const std::string_view reason =
         selector.select({dsl::Kind::allgather, 0, bytes, {.uneven = !bytes}}, placement).reason;
@@ -97,17 +97,17 @@ parameters = { radix = 2 }
 TEST_CASE("rules read back as they were written") {
   const Folder folder;
   folder.write("a \"b\\.tutti", lopsided);
-  schedules::Rules rules = schedules::built_in_rules();
-  rules.push_back(schedules::parse_rules({"text", R"(format = 1
+  api::Rules rules = api::built_in_rules();
+  rules.push_back(api::parse_rules({"text", R"(format = 1
 rule = [{ schedule = 'a "b\.tutti', parameters = { spare = [1, 2] }, uneven = false, min_bytes = 1025 }])"},
-                                         folder.path())
+                                   folder.path())
                       .at(0));
-  const std::string text = schedules::to_toml(rules, "two\nlines");
+  const std::string text = api::to_toml(rules, "two\nlines");
   CHECK(text.starts_with("# two\n# lines\nformat = 1\n"));
-  const schedules::Rules again = schedules::parse_rules({"text", text}, folder.path());
+  const api::Rules again = api::parse_rules({"text", text}, folder.path());
   REQUIRE(again.size() == rules.size());
   for (std::size_t i = 0; i < rules.size(); ++i) CHECK(again[i].condition == rules[i].condition);
-  CHECK(schedules::identity_of(again) == schedules::identity_of(rules));
+  CHECK(api::identity_of(again) == api::identity_of(rules));
   CHECK(again.back().algorithm->parameter_text == "spare=[1, 2]");
 }
 
@@ -149,31 +149,30 @@ TEST_CASE("a fault in a rules file is reported with its line") {
        "r.toml:1: this file is UTF-16"},
   };
   for (const auto& entry : cases)
-    check_error(Cause::argument, entry.second,
-                [&] { schedules::parse_rules({"r.toml", entry.first}, "folder"); });
-  CHECK(schedules::parse_rules({"r",
-                                "\xEF\xBB\xBF"
-                                "format = 1\r\n[[rule]]\r\nschedule = 'scan/doubling'\r\n"},
-                               "")
+    check_error(Cause::argument, entry.second, [&] { api::parse_rules({"r.toml", entry.first}, "folder"); });
+  CHECK(api::parse_rules({"r",
+                          "\xEF\xBB\xBF"
+                          "format = 1\r\n[[rule]]\r\nschedule = 'scan/doubling'\r\n"},
+                         "")
             .size() == 1);
   const Folder folder;
-  check_error(Cause::argument, "No such file", [&] { schedules::load_rules(folder.at("lost.toml")); });
-  check_error(Cause::argument, "Is a directory", [&] { schedules::load_rules(folder.path()); });
+  check_error(Cause::argument, "No such file", [&] { api::load_rules(folder.at("lost.toml")); });
+  check_error(Cause::argument, "Is a directory", [&] { api::load_rules(folder.path()); });
   check_error(Cause::argument, "limit",
-              [&] { schedules::load_rules(folder.write("long", std::string(5 << 20, ' '))); });
+              [&] { api::load_rules(folder.write("long", std::string(5 << 20, ' '))); });
 }
 
 TEST_CASE("TUTTI_SCHEDULE takes a list of schedules, files and parameters") {
   const Folder folder;
   const std::string file = folder.write("two kinds.tutti", lopsided + std::string("fanin nobody { }"));
-  const auto list = schedules::algorithms_in_list("bcast/knomial:radix=3 , " + file + ":spare=[1, 2],");
+  const auto list = api::algorithms_in_list("bcast/knomial:radix=3 , " + file + ":spare=[1, 2],");
   REQUIRE(list.size() == 3);
   CHECK(list[0]->parameter_text == "radix=3");
   CHECK(list[0]->built_in);
   CHECK(list[1]->parameter_text == "spare=[1, 2]");
   CHECK(!list[1]->built_in);
   CHECK(list[2]->name == "fanin/nobody");
-  CHECK(schedules::algorithms_in_list(file + ":lopsided:spare=3").size() == 1);
+  CHECK(api::algorithms_in_list(file + ":lopsided:spare=3").size() == 1);
   for (const auto& entry : Settings{{"allreduce/rng", "TUTTI_SCHEDULE: `allreduce/rng` is neither"},
                                     {"allreduce/ring,allreduce/swing", "are of one kind"},
                                     {"bcast/knomial:radix=2:radix=3", "set twice"},
@@ -247,15 +246,15 @@ TEST_CASE("rules pass over a schedule that lacks what a call needs, and forcing 
 
 TEST_CASE("a schedule is verified for the real placement, or else says how far it was") {
   const auto parse = [](const char* text) {
-    return schedules::make_algorithm(dsl::load_text({"t", text}, {}).at(0));
+    return api::make_algorithm(dsl::load_text({"t", text}, {}).at(0));
   };
   const auto local = parse(R"(fanout local {
   if rank == root { for r in 0..size { if r != root { signal r } } }
   else if host_index == 0 { wait root }
 })");
-  CHECK(schedules::proof_of(*local, {3}, 1)->complete);
-  check_error(Cause::schedule, "error[unmatched]", [&] { schedules::proof_of(*local, {3, {0, 0, 1}}, 1); });
-  const auto proof = schedules::proof_of(*parse(lopsided), {100'000}, 0);
+  CHECK(api::proof_of(*local, {3}, 1)->complete);
+  check_error(Cause::schedule, "error[unmatched]", [&] { api::proof_of(*local, {3, {0, 0, 1}}, 1); });
+  const auto proof = api::proof_of(*parse(lopsided), {100'000}, 0);
   CHECK(!proof->complete);
   check_all_say({std::string{proof->note}}, {"a group of 100000 is too large", "verified at sizes 1..33"});
 }

@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "runtime/bootstrap/launcher.hpp"
-#include "tools/launch/local_job.hpp"
+#include "tools/command/launch/local_job.hpp"
 
 namespace tutti::testing {
 namespace {

@@ -1,9 +1,9 @@
 // Values as people type them.
-#include "tools/cli/values.hpp"
+#include "tools/command/cli/values.hpp"
 
 #include <doctest/doctest.h>
 
-#include "tools/cli/command.hpp"
+#include "tools/command/cli/command.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include <random>
 #include <set>
 
+#include "compiler/catalog/catalog.hpp"
 #include "compiler/verify/verify.hpp"
-#include "schedules/catalog.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
 
@@ -166,7 +166,7 @@ void run_mutant(runtime::Group& group, const Mutant& mutant, int number) {
                     {.count = count,
                      .root = mutant.root,
                      .in_place = (turn / 2 + count / 4) % 2 == 0,
-                     .engine = compiled ? runtime::Engine::jit : runtime::Engine::interpreter,
+                     .engine = compiled ? compiler::Engine::jit : compiler::Engine::interpreter,
                      .engines_differ = true});
       call.run();
       call.run();

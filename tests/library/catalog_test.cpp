@@ -1,5 +1,5 @@
 // Finding schedules, and the catalog's agreement with the files and the manual.
-#include "schedules/catalog.hpp"
+#include "compiler/catalog/catalog.hpp"
 
 #include <doctest/doctest.h>
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <optional>
 
+#include "compiler/catalog/catalog.hpp"
 #include "compiler/expand/expand.hpp"
 #include "compiler/optimize/optimize.hpp"
-#include "schedules/catalog.hpp"
 
 namespace tutti::catalog {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <numeric>
 
+#include "compiler/catalog/catalog.hpp"
 #include "compiler/verify/verify.hpp"
-#include "schedules/catalog.hpp"
-#include "schedules/select/knowledge.hpp"
+#include "runtime/select/knowledge.hpp"
 
 namespace tutti::catalog {
 namespace {
@@ -37,7 +37,7 @@ void prove(const std::string& name, const compiler::Sweep& sweep) {
   const auto agrees = [&](bool proved, bool promised) {
     return sweep.parameters.empty() ? proved == promised : proved || !promised;
   };
-  const compiler::Properties promised = schedules::built_in_properties(builtin(name));
+  const compiler::Properties promised = api::built_in_properties(builtin(name));
   CHECK(agrees(verdict.properties.ordered, promised.ordered));
   CHECK(agrees(verdict.properties.uniform, promised.uniform));
   CHECK(agrees(verdict.properties.uneven, promised.uneven));

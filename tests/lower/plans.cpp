@@ -1,10 +1,11 @@
 // What lowering makes of a step, and what the JIT makes of a plan.
 #include <doctest/doctest.h>
 
-#include "compiler/jit/blueprint.hpp"
-#include "compiler/jit/jit.hpp"
-#include "schedules/catalog.hpp"
+#include "compiler/backends/llvm/blueprint.hpp"
+#include "compiler/catalog/catalog.hpp"
+#include "runtime/jit/jit.hpp"
 #include "tests/support/calls.hpp"
+#include "tools/command/bench/make_program.hpp"
 
 namespace tutti::testing {
 namespace {
@@ -15,15 +16,16 @@ using runtime::Transport;
 bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
 std::string plan_text(const char* name, int size, int rank, Overlap overlap = Overlap::none) {
-  return runtime::to_text(*compiler::make_plan(schedule(name), {size}, rank, {overlap}));
+  return compiler::to_text(*compiler::make_plan(schedule(name), {size}, rank, {overlap}));
 }
 
-std::unique_ptr<runtime::Program> attached(const std::string& name, int size, int rank, std::uint64_t count,
-                                           Transport transport) {
+std::unique_ptr<compiler::Program> attached(const std::string& name, int size, int rank, std::uint64_t count,
+                                            Transport transport) {
   const dsl::Definition& definition = schedule(name);
   auto program = compiler::make_program(compiler::make_plan(definition, {size}, rank, {}), definition, {size},
                                         count, Type::f32, Op::sum);
-  program->attach(std::vector<runtime::LinkBinding>(program->plan().peers.size(), {nullptr, transport, 256}));
+  program->attach(
+      std::vector<compiler::LinkBinding>(program->plan().peers.size(), {nullptr, transport, 256}));
   return program;
 }
 
@@ -64,7 +66,7 @@ TEST_CASE("a buffer beyond the limit is refused") {
 TEST_CASE("compiled code is the schedule written out") {
   const runtime::Settings settings;
   const std::string shm =
-      compiler::jit_listing(*attached("allreduce/recursive_doubling", 4, 1, 2, Transport::shm), settings);
+      runtime::jit_listing(*attached("allreduce/recursive_doubling", 4, 1, 2, Transport::shm), settings);
   CHECK(shm.find("define ") == shm.rfind("define "));
   for (const char* part : {"send.to.rank0", "receive.from.rank0", "send.to.rank3", "receive.from.rank3",
                            "fadd", "store atomic"}) {
@@ -74,7 +76,7 @@ TEST_CASE("compiled code is the schedule written out") {
   CHECK_FALSE(has(shm, "post_send"));
 
   const std::string verbs =
-      compiler::jit_listing(*attached("allreduce/recursive_doubling", 4, 1, 2, Transport::verbs), settings);
+      runtime::jit_listing(*attached("allreduce/recursive_doubling", 4, 1, 2, Transport::verbs), settings);
   for (const char* part : {"remote_address", "send_flags", "post_send", "fadd"})
     CHECK_MESSAGE(has(verbs, part), std::string{part});
   CHECK_FALSE(has(verbs, "store atomic"));

@@ -183,8 +183,8 @@ bool gives(Type type, Op op, T a, T b, T result) {
 
 TEST_CASE("every type and operator matches scalar arithmetic, in place and with its sides swapped") {
   int pairs = 0;
-  for (int i = 0; i < type_count * op_count; ++i) {
-    Table table{static_cast<Type>(i / op_count), static_cast<Op>(i % op_count)};
+  for (int i = 0; i < compiler::type_count * compiler::op_count; ++i) {
+    Table table{static_cast<Type>(i / compiler::op_count), static_cast<Op>(i % compiler::op_count)};
     if (find_kernel(table.type, table.op) == nullptr) continue;
     ++pairs;
     const std::vector<Bits> values = samples(table.type);
@@ -247,11 +247,12 @@ TEST_CASE("minloc works on `Located`, and the lower index wins a tie") {
 }
 
 TEST_CASE("names lead back to their types and operators") {
-  for (int i = 0; i < type_count; ++i)
-    CHECK(type_named(name_of(static_cast<Type>(i))) == static_cast<Type>(i));
-  for (int i = 0; i < op_count; ++i) CHECK(op_named(name_of(static_cast<Op>(i))) == static_cast<Op>(i));
-  CHECK(type_named("double") == Type::f64);
-  CHECK(!type_named("f128"));
+  for (int i = 0; i < compiler::type_count; ++i)
+    CHECK(compiler::type_named(name_of(static_cast<Type>(i))) == static_cast<Type>(i));
+  for (int i = 0; i < compiler::op_count; ++i)
+    CHECK(compiler::op_named(name_of(static_cast<Op>(i))) == static_cast<Op>(i));
+  CHECK(compiler::type_named("double") == Type::f64);
+  CHECK(!compiler::type_named("f128"));
   CHECK((find_kernel(Type::f32, Op::bxor) == nullptr));
   CHECK((find_kernel(static_cast<Type>(200), Op::sum) == nullptr));
 }

@@ -1,5 +1,5 @@
 // The reference's data must be exact in any order, and must show the faults that a schedule can have.
-#include "tools/bench/reference.hpp"
+#include "tools/command/bench/reference.hpp"
 
 #include <doctest/doctest.h>
 
@@ -61,9 +61,9 @@ void check_reduction(const Problem& problem) {
 }
 
 TEST_CASE("reductions are exact in any order, and show a missing or doubled rank") {
-  for (int i = 0; i < runtime::type_count * runtime::op_count; ++i) {
-    const auto type = static_cast<Type>(i / runtime::op_count);
-    const auto op = static_cast<Op>(i % runtime::op_count);
+  for (int i = 0; i < compiler::type_count * compiler::op_count; ++i) {
+    const auto type = static_cast<Type>(i / compiler::op_count);
+    const auto op = static_cast<Op>(i % compiler::op_count);
     if (!makes_sense(type, op)) continue;
     for (const int size : {1, 3, 64}) check_reduction({Kind::allreduce, type, op, 1000, size});
   }

@@ -1,4 +1,4 @@
-#include "runtime/transport/copy_meter.hpp"
+#include "runtime/transport/shm/copy_meter.hpp"
 
 #include <doctest/doctest.h>
 

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-#include "compiler/jit/jit.hpp"
+#include "runtime/jit/jit.hpp"
 #include "runtime/reduce/reduction.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
@@ -16,17 +16,17 @@ namespace {
 
 using runtime::Group;
 
-void run_program(Group& group, const char* name, int root, const runtime::Layout& layout,
-                 const runtime::Reduction& reduction, const void* input, void* output, bool compiled) {
+void run_program(Group& group, const char* name, int root, const compiler::Layout& layout,
+                 const compiler::Reduction& reduction, const void* input, void* output, bool compiled) {
   const compiler::Case where{group.size(), root};
   const compiler::Target target{input == output ? compiler::Overlap::at_start : compiler::Overlap::none};
-  runtime::Program program(compiler::make_plan(schedule(name), where, group.rank(), target), layout,
-                           reduction,
-                           compiler::make_signature(schedule(name), where, std::to_string(layout.count)));
+  compiler::Program program(compiler::make_plan(schedule(name), where, group.rank(), target), layout,
+                            reduction,
+                            compiler::make_signature(schedule(name), where, std::to_string(layout.count)));
   group.connect(program);
   if (compiled)
-    program.install(compiler::jit_compile(program, group.endpoint()->settings()).advance,
-                    runtime::Engine::jit);
+    program.install(runtime::jit_compile(program, group.endpoint()->settings()).advance,
+                    compiler::Engine::jit);
   group.run(program, input, output);
 }
 
@@ -34,7 +34,7 @@ void run_program(Group& group, const char* name, int root, const runtime::Layout
 template <class T>
 T allreduce_one(Group& group, const char* name, Type type, Op op, T value) {
   T result{};
-  run_program(group, name, 0, {sizeof(T), 1}, compiler::built_in_reduction(type, op), &value, &result,
+  run_program(group, name, 0, {sizeof(T), 1}, runtime::built_in_reduction(type, op), &value, &result,
               group.rank() % 2 == 1);
   return result;
 }
@@ -115,7 +115,7 @@ TEST_CASE("buffers that are aligned only to their element get the sum") {
     for (const std::size_t count : {33, 40001}) {
       std::vector<std::uint16_t> input(count + 1, 30000);
       std::vector<std::uint16_t> output(count + 3);
-      run_program(group, "allreduce/ring", 0, {2, count}, compiler::built_in_reduction(Type::u16, Op::sum),
+      run_program(group, "allreduce/ring", 0, {2, count}, runtime::built_in_reduction(Type::u16, Op::sum),
                   &input[1], &output[3], true);
       CHECK(std::count(output.begin(), output.end(), 90000 % 65536) == count);
     }
@@ -134,11 +134,11 @@ TEST_CASE("a reduce needs an output only at its root, and may be in place there"
 
 TEST_CASE("the JIT gives the reference's bits for every type and operator" * doctest::test_suite("slow")) {
   expect_success({2}, [](Group& group) {
-    for (int type = 0; type < runtime::type_count; ++type) {
-      for (int op = 0; op < runtime::op_count; ++op) {
+    for (int type = 0; type < compiler::type_count; ++type) {
+      for (int op = 0; op < compiler::op_count; ++op) {
         if (runtime::find_kernel(static_cast<Type>(type), static_cast<Op>(op)) == nullptr) continue;
-        const runtime::Engine engine =
-            group.rank() == 0 ? runtime::Engine::jit : runtime::Engine::interpreter;
+        const compiler::Engine engine =
+            group.rank() == 0 ? compiler::Engine::jit : compiler::Engine::interpreter;
         TestCall(group, schedule("allreduce/recursive_doubling"),
                  {.count = 99,
                   .type = static_cast<Type>(type),

@@ -1,14 +1,14 @@
 // Right results from the language's cases and the library, on the transports that need no device.
 #include <doctest/doctest.h>
 
-#include "schedules/catalog.hpp"
+#include "compiler/catalog/catalog.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
 
 namespace tutti::testing {
 namespace {
 
-using runtime::Engine;
+using compiler::Engine;
 using runtime::Group;
 
 constexpr std::array engines{Engine::interpreter, Engine::jit, Engine::aot};

@@ -1,4 +1,4 @@
-#include "runtime/transport/store_meter.hpp"
+#include "runtime/transport/shm/store_meter.hpp"
 
 #include <doctest/doctest.h>
 
@@ -8,7 +8,7 @@
 namespace tutti::testing {
 namespace {
 
-using runtime::Engine;
+using compiler::Engine;
 using runtime::Group;
 using runtime::StoreMeter;
 

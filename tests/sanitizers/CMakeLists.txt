@@ -8,10 +8,10 @@ endif()
 
 set(root ${PROJECT_SOURCE_DIR})
 get_target_property(runtime_sources tutti_runtime SOURCES)
-get_target_property(plan_sources tutti_plan SOURCES)
+get_target_property(base_sources tutti_base SOURCES)
 list(FILTER runtime_sources EXCLUDE REGEX "/bootstrap/")
-list(FILTER plan_sources INCLUDE REGEX "/(doorbell|stable_memory|program)\\.cpp$")
-list(APPEND runtime_sources ${plan_sources})
+list(FILTER base_sources INCLUDE REGEX "/(doorbell|stable_memory)\\.cpp$")
+list(APPEND runtime_sources ${base_sources} ${root}/compiler/plan/program.cpp)
 # Each folder is compiled as one file, which takes a third of the time.
 foreach(source IN LISTS runtime_sources)
   cmake_path(GET source PARENT_PATH folder)
@@ -31,7 +31,7 @@ function(tutti_sanitizer_test name sanitizers)
   target_compile_definitions(${runtime} PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
   # Warnings are the ordinary build's business; instrumented code draws false ones.
   target_compile_options(${runtime} PRIVATE -O1 PUBLIC -g1 -w -fsanitize=${sanitizers} -fno-sanitize-recover=all)
-  target_link_libraries(${runtime} PRIVATE tutti_plan)
+  target_link_libraries(${runtime} PRIVATE tutti_base)
 
   add_executable(test_${name} $<TARGET_OBJECTS:${runtime}> ${test_sources} ${verbs_sources})
   set_target_properties(test_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin
@@ -40,7 +40,7 @@ function(tutti_sanitizer_test name sanitizers)
   target_precompile_headers(test_${name} PRIVATE <doctest/doctest.h> <random> ${root}/tests/support/calls.hpp)
   target_link_options(test_${name} PRIVATE -fsanitize=${sanitizers})
   target_link_libraries(test_${name} PRIVATE tutti_test_ranks Boost::headers)
-  target_compile_definitions(test_${name} PRIVATE $<TARGET_PROPERTY:tutti_compiler,COMPILE_DEFINITIONS>)
+  target_compile_definitions(test_${name} PRIVATE $<TARGET_PROPERTY:tutti_code,COMPILE_DEFINITIONS>)
   add_dependencies(test_${name} tutti_test_compiled)
 
   add_test(NAME sanitize_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:test_${name}>)
@@ -50,4 +50,4 @@ endfunction()
 tutti_sanitizer_test(address address,undefined)
 tutti_sanitizer_test(thread thread)
 # Threads share these files' statics, whose initialization TSan takes for a race unless it sees the guard.
-target_sources(test_thread PRIVATE ${root}/compiler/jit/jit.cpp ${root}/schedules/catalog.cpp)
+target_sources(test_thread PRIVATE ${root}/runtime/jit/jit.cpp ${root}/compiler/catalog/catalog.cpp)

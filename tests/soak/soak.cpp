@@ -6,13 +6,13 @@
 
 #include <random>
 
+#include "compiler/catalog/catalog.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/bootstrap/launcher.hpp"
 #include "runtime/reduce/reduction.hpp"
-#include "schedules/catalog.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/usage.hpp"
-#include "tools/launch/local_job.hpp"
+#include "tools/command/launch/local_job.hpp"
 
 namespace tutti::testing {
 namespace {

@@ -7,13 +7,13 @@
 #include <csignal>
 #include <cstring>
 
-#include "schedules/catalog.hpp"
+#include "compiler/catalog/catalog.hpp"
 #include "tests/verbs/scenarios/scenarios.hpp"
 #include "tests/verbs/strict/job.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
-using runtime::Engine;
+using compiler::Engine;
 using runtime::Group;
 
 namespace {

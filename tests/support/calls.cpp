@@ -6,10 +6,11 @@
 #include <filesystem>
 #include <set>
 
-#include "compiler/emit/unit.hpp"
-#include "compiler/jit/jit.hpp"
-#include "schedules/aot.hpp"
-#include "schedules/catalog.hpp"
+#include "compiler/backends/cpp/unit.hpp"
+#include "compiler/catalog/catalog.hpp"
+#include "runtime/aot/aot.hpp"
+#include "runtime/jit/jit.hpp"
+#include "tools/command/bench/make_program.hpp"
 
 namespace tutti::testing {
 namespace {
@@ -64,11 +65,11 @@ TestCall::TestCall(runtime::Group& group, const dsl::Definition& definition, con
   program_ =
       compiler::make_program(compiler::make_plan(definition, where, group.rank(), {workload_.overlap()}),
                              definition, where, spec.count, spec.type, spec.op);
-  if (spec.engine != runtime::Engine::interpreter || spec.engines_differ) group.connect(*program_);
-  if (spec.engine == runtime::Engine::jit) {
-    program_->install(compiler::jit_compile(*program_, group.endpoint()->settings()).advance, spec.engine);
-  } else if (spec.engine == runtime::Engine::aot &&
-             !schedules::install_compiled(compiled(definition), *program_)) {
+  if (spec.engine != compiler::Engine::interpreter || spec.engines_differ) group.connect(*program_);
+  if (spec.engine == compiler::Engine::jit) {
+    program_->install(runtime::jit_compile(*program_, group.endpoint()->settings()).advance, spec.engine);
+  } else if (spec.engine == compiler::Engine::aot &&
+             !api::install_compiled(compiled(definition), *program_)) {
     throw std::runtime_error("no code was compiled ahead of time for " + program_->signature()->text);
   }
 }

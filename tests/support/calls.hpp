@@ -6,7 +6,7 @@
 
 #include "compiler/pipeline.hpp"
 #include "runtime/group/group.hpp"
-#include "tools/bench/workload.hpp"
+#include "tools/command/bench/workload.hpp"
 
 struct tutti_compiled;
 
@@ -27,7 +27,7 @@ struct CallSpec {
   Op op = Op::sum;
   int root = 0;
   bool in_place = false;
-  runtime::Engine engine = runtime::Engine::interpreter;
+  compiler::Engine engine = compiler::Engine::interpreter;
   compiler::Parameters parameters;
   bool stable = false;  ///< The buffers are held for registration.
   /// Connecting takes a call number, so if any rank does it to compile, all must.
@@ -49,7 +49,7 @@ class TestCall {
   void start();
   void finish();
 
-  runtime::Program& program() { return *program_; }
+  compiler::Program& program() { return *program_; }
   runtime::Request& request() { return request_; }
   bench::Workload& workload() { return workload_; }
 
@@ -58,7 +58,7 @@ class TestCall {
 
   runtime::Group& group_;
   bench::Workload workload_;
-  std::unique_ptr<runtime::Program> program_;
+  std::unique_ptr<compiler::Program> program_;
   runtime::Request request_;
 };
 

@@ -6,7 +6,7 @@
 
 using namespace tutti;
 using namespace tutti::testing;
-using runtime::Engine;
+using compiler::Engine;
 using runtime::Group;
 using strict::Host;
 using strict::HostSpec;

@@ -83,7 +83,7 @@ TEST_CASE("a step's messages to one peer take one post call") {
     })"},
                                                {})
                                     .at(0);
-  for (const runtime::Engine engine : {runtime::Engine::interpreter, runtime::Engine::jit}) {
+  for (const compiler::Engine engine : {compiler::Engine::interpreter, compiler::Engine::jit}) {
     expect_success({}, [&](Group& group, Host&) {
       TestCall call(group, twice, {.engine = engine});
       call.run();

@@ -5,10 +5,10 @@
 #include <bit>
 #include <numeric>
 
+#include "compiler/catalog/catalog.hpp"
 #include "compiler/cost/counts.hpp"
 #include "compiler/cost/loggp.hpp"
 #include "dsl/diagnostic.hpp"
-#include "schedules/catalog.hpp"
 #include "tests/support/calls.hpp"
 #ifdef TUTTI_HAS_VERBS
 #include "tests/verbs/strict/job.hpp"

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "schedules/catalog.hpp"
+#include "compiler/catalog/catalog.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
 

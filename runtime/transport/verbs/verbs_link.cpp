@@ -6,9 +6,8 @@
 
 #include <deque>
 
-#include "runtime/group/endpoint.hpp"
+#include "compiler/cost/windows.hpp"
 #include "runtime/transport/verbs/slot_link.hpp"
-#include "runtime/transport/verbs/windows.hpp"
 
 namespace tutti::runtime {
 
@@ -34,10 +33,10 @@ struct Window {
 
 class VerbsLink final : public SlotLink {
  public:
-  VerbsLink(Endpoint& endpoint, int peer, std::shared_ptr<StagingQuota> quota)
-      : SlotLink(endpoint.device(), peer, endpoint.options().first_sequence),
+  VerbsLink(const LinkContext& context, std::shared_ptr<Device> device, std::shared_ptr<StagingQuota> quota)
+      : SlotLink(std::move(device), context.peer, context.first_sequence),
         quota_(std::move(quota)),
-        chunk_bytes_(endpoint.settings().chunk_bytes) {}
+        chunk_bytes_(context.settings.chunk_bytes) {}
 
   ~VerbsLink() override {
     close();
@@ -94,11 +93,11 @@ class VerbsLink final : public SlotLink {
   /// A window on the front of `run`, if the device can reach that. `left` is what remains to be covered.
   std::optional<Window> open_direct(std::span<std::byte> run, std::uint64_t left, Access access) {
     if (run.empty() || (run.size() < left && run.size() < chunk_bytes_ / 2)) return std::nullopt;
-    run = run.first(std::min(run.size(), longest_stable_window));
+    run = run.first(std::min(run.size(), compiler::longest_stable_window));
     if (std::shared_ptr<ibv_mr> region = device().find_stable(run, access))
       return Window{run, std::move(region), {}};
-    if (run.size() < shortest_brief_window * chunk_bytes_) return std::nullopt;
-    run = run.first(std::min(run.size(), longest_brief_window * chunk_bytes_));
+    if (run.size() < compiler::shortest_brief_window * chunk_bytes_) return std::nullopt;
+    run = run.first(std::min(run.size(), compiler::longest_brief_window * chunk_bytes_));
     std::shared_ptr<ibv_mr> region = device().register_briefly(run, access);
     if (!region) return std::nullopt;
     ++traffic_.registrations;
@@ -202,9 +201,10 @@ std::shared_ptr<Device> open_device(const Settings& settings, const std::shared_
   throw Declined(reason, ports.empty() ? Declined::Kind::absent : Declined::Kind::broken);
 }
 
-std::unique_ptr<Link> make_verbs_link(Endpoint& endpoint, int peer, std::shared_ptr<StagingQuota>& staging) {
+std::unique_ptr<Link> make_verbs_link(const LinkContext& context, std::shared_ptr<Device> device,
+                                      std::shared_ptr<StagingQuota>& staging) {
   if (!staging) staging = std::make_shared<StagingQuota>();
-  return std::make_unique<VerbsLink>(endpoint, peer, staging);
+  return std::make_unique<VerbsLink>(context, std::move(device), staging);
 }
 
 }  // namespace tutti::runtime

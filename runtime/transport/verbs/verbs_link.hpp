@@ -9,7 +9,6 @@
 namespace tutti::runtime {
 
 class Device;
-class Endpoint;
 class StagingQuota;
 class Verbs;
 
@@ -18,6 +17,7 @@ class Verbs;
 std::shared_ptr<Device> open_device(const Settings& settings, const std::shared_ptr<Verbs>& verbs);
 
 /// The links of a group share `staging`, which the first one makes.
-std::unique_ptr<Link> make_verbs_link(Endpoint& endpoint, int peer, std::shared_ptr<StagingQuota>& staging);
+std::unique_ptr<Link> make_verbs_link(const LinkContext& context, std::shared_ptr<Device> device,
+                                      std::shared_ptr<StagingQuota>& staging);
 
 }  // namespace tutti::runtime

@@ -71,7 +71,7 @@ void check_stable_buffers_copy_nothing(runtime::Group& group) {
 void check_cost_of_short_allreduce(runtime::Group& group) {
   constexpr std::uint64_t calls = 200;
   TestCall call(group, schedule("allreduce/recursive_doubling"),
-                {.type = Type::f64, .engine = runtime::Engine::jit});
+                {.type = Type::f64, .engine = compiler::Engine::jit});
   // A call that stalls for long describes what it awaits, which allocates. So the best batch counts.
   std::uint64_t fewest_allocations = UINT64_MAX;
   for (int batch = 0; batch < 5; ++batch) {

@@ -1,0 +1,122 @@
+// A program: a plan bound to the lengths, the reduction and the links of one kind of call.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/plan/plan.hpp"
+
+namespace tutti::compiler {
+
+/// Where blocks lie in their buffers. Counts and offsets are in elements.
+struct Layout {
+  struct Row {
+    std::int64_t offset = 0;
+    std::uint64_t count = 0;
+    bool operator==(const Row&) const = default;
+  };
+
+  std::size_t element_bytes = 1;  ///< 1 in a collective that does not reduce.
+  std::uint64_t count = 0;        ///< In each row, where `rows` does not say.
+  /// For a plan lowered as uneven: the rows of input, output and scratch. Those of scratch are packed from
+  /// offset 0, and repeat.
+  std::array<std::vector<Row>, 3> rows;
+};
+
+struct Reduction {
+  engine::Reducer reducer{};
+  /// Lets the JIT inline a built-in operator.
+  std::optional<std::pair<Type, Op>> built_in;
+};
+
+/// Everything about a call that its ranks must agree on.
+struct Signature {
+  std::uint64_t hash = 0;
+  std::string text;  ///< Shown when they don't.
+};
+
+/// What a program needs to know of a link.
+struct LinkBinding {
+  engine::Port* port = nullptr;
+  Transport transport = Transport::shm;
+  std::size_t short_bytes = 0;  ///< The longest message that the short protocol takes.
+};
+
+enum class Engine : std::uint8_t { interpreter, jit, aot };
+std::string_view name_of(Engine engine);
+
+/// It belongs to the one group that runs it, and must outlive its calls.
+class Program {
+ public:
+  /// Throws if a buffer would be longer than `max_bytes`.
+  Program(std::shared_ptr<const Plan> plan, const Layout& layout, Reduction reduction, Signature signature);
+
+  static constexpr std::uint64_t max_bytes = std::uint64_t{1} << 60;
+
+  /// Binds a link to each of the plan's peers, which settles which messages are short.
+  void attach(std::span<const LinkBinding> links);
+  [[nodiscard]] bool attached() const { return attached_.load(std::memory_order_acquire); }
+
+  /// Runs `hook` once the links are known, before any call: now, if they are.
+  void when_attached(std::function<void(Program&)> hook);
+
+  /// For code that was made for another shape than the plan's: the label there of each label here.
+  void relabel(std::span<const std::uint32_t> labels);
+
+  /// Calls that start from now on run `advance`. Any thread may do this, once.
+  void install(engine::Advance advance, Engine source);
+  [[nodiscard]] engine::Advance code() const { return code_.load(std::memory_order_acquire); }
+  [[nodiscard]] Engine engine() const { return code() == nullptr ? Engine::interpreter : engine_; }
+
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] const Reduction& reduction() const { return reduction_; }
+  [[nodiscard]] const std::shared_ptr<const Signature>& signature() const { return signature_; }
+  [[nodiscard]] std::uint64_t signature_hash() const { return signature_hash_; }
+  [[nodiscard]] std::size_t element_bytes() const { return element_bytes_; }
+
+  /// One for each of the plan's, and then the end.
+  [[nodiscard]] const std::vector<engine::Operation>& operations() const { return operations_; }
+
+  /// What the streaming engine needs to know of an operation besides.
+  struct Streaming {
+    bool is_long = false;
+    std::uint64_t spill = 0;  ///< Where in scratch an arrival waits that can't be applied yet.
+  };
+  [[nodiscard]] const Streaming& streaming(std::size_t operation) const { return streaming_[operation]; }
+
+  /// Including the room for arrivals that can't be applied yet.
+  [[nodiscard]] std::uint64_t scratch_bytes() const { return scratch_bytes_; }
+  [[nodiscard]] std::size_t widest_step() const { return widest_step_; }
+  [[nodiscard]] bool has_long_step() const { return has_long_step_; }
+
+ private:
+  void bind_operation(const Plan::Operation& operation, const Layout& layout);
+  void reserve_spills();
+
+  std::atomic<engine::Advance> code_{nullptr};
+  std::atomic<bool> attached_{false};
+  Engine engine_ = Engine::interpreter;
+  bool has_long_step_ = false;
+  std::uint64_t signature_hash_;
+  std::vector<engine::Operation> operations_;
+  Reduction reduction_;
+  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<const Signature> signature_;
+  std::size_t element_bytes_;
+  std::vector<engine::Part> parts_;
+  std::vector<Streaming> streaming_;
+  std::uint64_t scratch_bytes_ = 0;
+  std::size_t widest_step_ = 0;
+  std::function<void(Program&)> on_attach_;
+};
+
+/// Links cut long messages at multiples of this, so only other element sizes can be cut in two.
+inline constexpr std::size_t cut_bytes = 16;
+
+}  // namespace tutti::compiler

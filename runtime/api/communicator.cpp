@@ -1,0 +1,210 @@
+// The C++ API, a thin layer on `Caller`.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <tutti/tutti.hpp>
+
+#include "compiler/catalog/catalog.hpp"
+#include "runtime/aot/aot.hpp"
+#include "runtime/base/stable_memory.hpp"
+#include "runtime/call/caller.hpp"
+
+namespace tutti {
+
+using api::Caller;
+using api::Ticket;
+
+/// A call that the runtime may hold a pointer to, and all that it needs.
+struct api::Ticket {
+  Ticket(std::shared_ptr<Caller> owner, std::shared_ptr<Binding> bound, const Call& call)
+      : caller(std::move(owner)),
+        binding(std::move(bound)),
+        request{binding->program.get(), call.input, call.output} {}
+  Ticket(const Ticket&) = delete;
+  Ticket& operator=(const Ticket&) = delete;
+
+  ~Ticket() {
+    try {
+      if (request.pending()) caller->group().wait(request);
+    } catch (const std::exception&) {
+      // The group keeps its failure, and throws it at the next call.
+      return;
+    }
+  }
+
+  void keep_registered(const void* buffer, const Extent& extent, bool writable) {
+    if (extent.bytes() == 0) return;
+    (memory[0] ? memory[1] : memory[0])
+        .emplace(static_cast<const std::byte*>(buffer) + extent.begin, extent.bytes(), writable);
+  }
+
+  std::shared_ptr<Caller> caller;
+  std::shared_ptr<Binding> binding;
+  runtime::Request request;
+  std::array<std::optional<runtime::StableMemory>, 2> memory;
+};
+
+namespace {
+
+Ticket& ticket_of(const std::unique_ptr<Ticket>& ticket) {
+  if (!ticket) throw Error(Cause::argument, "this persistent call is empty");
+  return *ticket;
+}
+
+Ticket& idle_ticket_of(const std::unique_ptr<Ticket>& pointer) {
+  Ticket& ticket = ticket_of(pointer);
+  if (ticket.request.pending())
+    throw Error(Cause::argument, "this persistent call has been started and is not done");
+  ticket.caller->set_last(ticket.binding);
+  return ticket;
+}
+
+std::shared_ptr<api::Job> default_job() {
+  static std::mutex mutex;
+  static auto& current = *new std::weak_ptr<api::Job>;
+  static pid_t owner = 0;
+  const std::lock_guard lock(mutex);
+  // A forked child has neither its parent's sockets nor its threads.
+  if (std::exchange(owner, getpid()) != getpid()) current.reset();
+  std::shared_ptr<api::Job> job = current.lock();
+  if (!job) current = job = std::make_shared<api::Job>(Context::Options{});
+  return job;
+}
+
+}  // namespace
+
+std::string_view version() { return TUTTI_VERSION; }
+
+std::string_view name_of(Kind kind) {
+  return kind > Kind::alltoall ? "unknown" : dsl::traits(static_cast<dsl::Kind>(kind)).name;
+}
+
+std::string_view name_of(Engine engine) {
+  return engine > Engine::aot ? "unknown" : runtime::name_of(static_cast<compiler::Engine>(engine));
+}
+
+void detail::check_lengths(const Call& call, std::size_t input, std::size_t output, int rank, int size) {
+  api::Arguments(call, rank, size).check_lengths(input, output);
+}
+
+Schedule Schedule::load(const std::string& name) try {
+  return Schedule(api::make_algorithm(catalog::find(name)));
+} catch (...) {
+  api::rethrow_as_error();
+}
+
+Schedule Schedule::parse(const std::string& text, const std::string& file) try {
+  std::vector<dsl::Definition> definitions = dsl::load_text({file, text}, catalog::library());
+  if (definitions.size() != 1) {
+    throw Error(Cause::schedule,
+                fmt::format("{} must define one schedule, and it defines {}", file, definitions.size()));
+  }
+  return Schedule(api::make_algorithm(std::move(definitions.front())));
+} catch (...) {
+  api::rethrow_as_error();
+}
+
+Schedule Schedule::compiled(const tutti_compiled& code) try {
+  dsl::Definition definition = api::definition_of(code);
+  return Schedule(api::make_algorithm(std::move(definition), api::parameters_of(code), &code));
+} catch (...) {
+  api::rethrow_as_error();
+}
+
+Schedule Schedule::with(const std::string& parameter, const std::string& value) const {
+  compiler::Parameters parameters = algorithm_->parameters;
+  parameters[parameter] = value;
+  return Schedule(api::make_algorithm(algorithm_->definition, std::move(parameters), algorithm_->compiled));
+}
+
+Kind Schedule::kind() const { return static_cast<Kind>(algorithm_->definition.kind); }
+std::string Schedule::name() const { return std::string{algorithm_->name}; }
+
+Context::Context() : job_(default_job()) {}
+Context::Context(Options options) : job_(std::make_shared<api::Job>(std::move(options))) {}
+
+Request::Request() noexcept = default;
+Request::Request(Request&&) noexcept = default;
+Request& Request::operator=(Request&&) noexcept = default;
+Request::~Request() = default;
+
+bool Request::test() {
+  if (!ticket_) return true;
+  if (!ticket_->caller->group().test(ticket_->request)) return false;
+  ticket_->caller->log_first_use(*ticket_->binding);
+  return true;
+}
+
+void Request::wait() {
+  if (!ticket_) return;
+  ticket_->caller->group().wait(ticket_->request);
+  ticket_->caller->log_first_use(*ticket_->binding);
+}
+
+void Persistent::start() {
+  Ticket& ticket = idle_ticket_of(ticket_);
+  ticket.caller->group().start(ticket.request);
+}
+
+void Persistent::run() {
+  const Ticket& ticket = idle_ticket_of(ticket_);
+  ticket.caller->group().run(*ticket.request.program, ticket.request.input, ticket.request.output);
+}
+
+Report Persistent::report() const { return ticket_of(ticket_).binding->report(); }
+
+Communicator::Communicator(std::shared_ptr<Caller> caller)
+    : caller_(std::move(caller)), rank_(caller_->group().rank()), size_(caller_->group().size()) {}
+
+Communicator::Communicator(const Exchange& exchange, const Context& context)
+    : Communicator(std::make_shared<Caller>(
+          context.job_, context.job_->form_group({exchange.rank, exchange.size, exchange.allgather}))) {}
+
+Communicator Communicator::from_launcher(const Context& context) {
+  return Communicator(std::make_shared<Caller>(context.job_, context.job_->form_launched_group()));
+}
+
+std::optional<Communicator> Communicator::split(int color, int key) {
+  std::shared_ptr<Caller> part = caller_->split(color, key);
+  if (!part) return std::nullopt;
+  return Communicator(std::move(part));
+}
+
+Communicator Communicator::duplicate() { return Communicator(caller_->duplicate()); }
+
+void Communicator::use(const Schedule& schedule) {
+  caller_->use(schedule.algorithm_->definition.kind, schedule.algorithm_);
+}
+
+void Communicator::use_rules(Kind kind) { caller_->use(api::kind_of(kind), nullptr); }
+
+void Communicator::run(const Call& call) { caller_->run(call); }
+
+Request Communicator::start(const Call& call) {
+  Request request;
+  request.ticket_ = std::make_unique<Ticket>(caller_, caller_->bind(call), call);
+  caller_->group().start(request.ticket_->request);
+  return request;
+}
+
+Report Communicator::prepare(const Call& call) { return caller_->prepare(call)->report(); }
+
+Persistent Communicator::persistent(const Call& call) {
+  Persistent persistent;
+  persistent.ticket_ = std::make_unique<Ticket>(caller_, caller_->prepare(call), call);
+  Ticket& ticket = *persistent.ticket_;
+  const api::Arguments arguments(call, rank_, size_);
+  ticket.keep_registered(call.input, arguments.input(), ticket.binding->overlap != compiler::Overlap::none);
+  ticket.keep_registered(call.output, arguments.output(), true);
+  return persistent;
+}
+
+Report Communicator::last_call() const {
+  return caller_->last() == nullptr ? Report{} : caller_->last()->report();
+}
+
+void Communicator::abort(const std::string& reason) {
+  caller_->group().abort(Error(Cause::argument, reason));
+}
+
+}  // namespace tutti

@@ -1,0 +1,156 @@
+#include "runtime/bindings/mpi/datatype.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <mutex>
+
+#include "runtime/bindings/mpi/errors.hpp"
+#include "runtime/bindings/mpi/symbols.h"
+
+namespace tutti::mpi {
+namespace {
+
+struct Envelope {
+  int combiner = 0;
+  bool has_large_counts = false;
+};
+
+Envelope envelope_of(MPI_Datatype handle) {
+  Envelope envelope;
+#if TUTTI_MPI_HAS_LARGE_COUNTS
+  std::array<MPI_Count, 4> counts{};
+  check(PMPI_Type_get_envelope_c(handle, &counts[0], &counts[1], &counts[2], &counts[3], &envelope.combiner));
+  envelope.has_large_counts = counts[2] != 0;
+#else
+  std::array<int, 3> counts{};
+  check(PMPI_Type_get_envelope(handle, &counts[0], &counts[1], &counts[2], &envelope.combiner));
+#endif
+  return envelope;
+}
+
+Datatype describe(MPI_Datatype handle, MPI_Comm comm);
+
+/// Having no gaps is not enough, since a datatype may also permute its fields.
+bool repeats_dense_type(MPI_Datatype handle, const Envelope& envelope) {
+  const bool repeats = envelope.combiner == MPI_COMBINER_CONTIGUOUS || envelope.combiner == MPI_COMBINER_DUP;
+  if (!repeats || envelope.has_large_counts) return false;
+  int count = 0;
+  MPI_Aint no_address = 0;
+  MPI_Datatype inner = MPI_DATATYPE_NULL;
+  check(PMPI_Type_get_contents(handle, 1, 0, 1, &count, &no_address, &inner));
+  const Datatype type = describe(inner, MPI_COMM_NULL);
+  if (type.predefined.bytes == 0 && envelope_of(inner).combiner != MPI_COMBINER_NAMED) PMPI_Type_free(&inner);
+  return type.dense;
+}
+
+/// `bytes` of MPI_PACKED as one element, however many they are.
+MPI_Datatype packed_type(std::size_t bytes) {
+  constexpr int block_bytes = 1 << 30;
+  const std::size_t rest = bytes % block_bytes;
+  const int counts[] = {static_cast<int>(bytes / block_bytes), static_cast<int>(rest)};
+  const MPI_Aint offsets[] = {0, static_cast<MPI_Aint>(bytes - rest)};
+  MPI_Datatype parts[] = {MPI_DATATYPE_NULL, MPI_PACKED};
+  MPI_Datatype whole = MPI_DATATYPE_NULL;
+  check(PMPI_Type_contiguous(block_bytes, MPI_PACKED, &parts[0]));
+  check(PMPI_Type_create_struct(2, counts, offsets, parts, &whole));
+  PMPI_Type_free(&parts[0]);
+  check(PMPI_Type_commit(&whole));
+  return whole;
+}
+
+enum class Direction : std::uint8_t { pack, unpack };
+
+/// For what MPI_Pack can't do: more than 2 GiB in one element, and in MPICH, MPI_BOTTOM.
+void convert_by_message(Direction direction, void* elements, int count, const Datatype& type, void* packed) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  MPI_Datatype bytes = packed_type(count * type.bytes);
+  MPI_Comm self = MPI_COMM_NULL;
+  check(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &self));
+  const int code = direction == Direction::pack ? PMPI_Sendrecv(elements, count, type.handle, 0, 0, packed, 1,
+                                                                bytes, 0, 0, self, MPI_STATUS_IGNORE)
+                                                : PMPI_Sendrecv(packed, 1, bytes, 0, 0, elements, count,
+                                                                type.handle, 0, 0, self, MPI_STATUS_IGNORE);
+  PMPI_Comm_free(&self);
+  PMPI_Type_free(&bytes);
+  check(code);
+}
+
+/// The gaps of a pair are the application's: they may hold other data, or lie beyond its buffer.
+void convert_structs(Direction direction, const void* elements, std::size_t count, const Datatype& type,
+                     const void* packed) {
+  const std::size_t index_at = std::max(type.value_bytes, alignof(int));
+  const bool packs = direction == Direction::pack;
+  if (packs) std::memset(displaced(packed, 0), 0, count * type.bytes);
+  for (std::size_t at = 0; at < count * type.bytes; at += type.bytes) {
+    const void* from = displaced(packs ? elements : packed, at);
+    void* to = displaced(packs ? packed : elements, at);
+    std::memcpy(to, from, type.value_bytes);
+    std::memcpy(displaced(to, index_at), displaced(from, index_at), sizeof(int));
+  }
+}
+
+void convert(Direction direction, const void* elements, std::size_t count, const Datatype& type,
+             const void* packed) {
+  if (type.bytes == 0 || count == 0) return;
+  if (type.value_bytes != 0) return convert_structs(direction, elements, count, type, packed);
+  const std::size_t most = std::max<std::size_t>(1, INT_MAX / type.bytes);
+  for (std::size_t done = 0; done < count; done += most) {
+    const int now = static_cast<int>(std::min(most, count - done));
+    void* user = displaced(elements, done * type.extent);
+    void* plain = displaced(packed, done * type.bytes);
+    int position = 0;
+    if (user == MPI_BOTTOM || type.bytes > INT_MAX) {
+      convert_by_message(direction, user, now, type, plain);
+    } else if (direction == Direction::pack) {
+      check(PMPI_Pack(user, now, type.handle, plain, now * type.bytes, &position, type.comm));
+    } else {
+      check(PMPI_Unpack(plain, now * type.bytes, &position, user, now, type.handle, type.comm));
+    }
+  }
+}
+
+Datatype describe(MPI_Datatype handle, MPI_Comm comm) {
+  PredefinedType predefined = predefined_types[handle];
+  if (predefined.bytes != 0 && !predefined.has_gaps)
+    return {handle, predefined.bytes, predefined.bytes, true, predefined, comm};
+  if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{})
+    throw Fault(MPI_ERR_TYPE, "the datatype is null");
+
+  MPI_Count size = 0;
+  MPI_Aint lower_bound = 0;
+  MPI_Aint extent = 0;
+  check(PMPI_Type_size_x(handle, &size));
+  check(PMPI_Type_get_extent(handle, &lower_bound, &extent));
+  const Envelope envelope = envelope_of(handle);
+  if (predefined.bytes == 0) predefined = describe_selected_kind(handle, envelope.combiner);
+  const bool is_basic = predefined.bytes != 0 || envelope.combiner == MPI_COMBINER_NAMED;
+  const bool dense = size == extent && (is_basic || repeats_dense_type(handle, envelope));
+  return {handle, static_cast<std::size_t>(size), extent, dense, predefined, comm};
+}
+
+}  // namespace
+
+Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
+  const Datatype type = describe(handle, comm);
+  if (type.predefined.bytes != 0) return type;
+  // Packing nothing makes the MPI library check the datatype. A receiver that learned of the fault only on
+  // unpacking would have taken part in a call that its senders refused.
+  char nothing = 0;
+  int position = 0;
+  check(PMPI_Pack(&nothing, 0, handle, &nothing, 1, &position, comm));
+  return type;
+}
+
+void Datatype::pack(const void* elements, std::size_t count, void* packed) const {
+  if (!dense) return convert(Direction::pack, elements, count, *this, packed);
+  std::memcpy(packed, elements, count * bytes);
+}
+
+void Datatype::unpack(const void* packed, std::size_t count, void* elements) const {
+  if (!dense) return convert(Direction::unpack, elements, count, *this, packed);
+  std::memcpy(elements, packed, count * bytes);
+}
+
+}  // namespace tutti::mpi

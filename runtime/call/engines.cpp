@@ -1,0 +1,100 @@
+#include "runtime/call/engines.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "runtime/call/background.hpp"
+#include "runtime/jit/jit.hpp"
+
+namespace tutti::api {
+namespace {
+
+using compiler::Program;
+using runtime::LogLevel;
+
+/// The first program is compiled after this many uses, the second after twice as many, and so on. The time
+/// that compiling takes thus grows only with the square root of the number of calls.
+constexpr std::uint64_t uses_per_compilation = 8;
+
+bool has_short_step(const Program& program) {
+  return std::ranges::any_of(program.plan().steps, [&](compiler::Plan::Range step) {
+    return !program.operations()[step.begin].streamed;
+  });
+}
+
+}  // namespace
+
+Engines::Engines(runtime::Settings settings)
+    : settings_(std::move(settings)),
+      allows_jit_(settings_.allows_compiled_code()),
+      demands_jit_(settings_.text_of("TUTTI_ENGINE") == "jit") {
+  if (demands_jit_) runtime::require_jit(settings_);
+}
+
+bool Engines::wants_code(const Program& program) const { return program.code() == nullptr && allows_jit_; }
+
+void Engines::install(Program& program, engine::Advance code, std::string_view source) const {
+  // The background thread and the application's may both have found code.
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (program.code() != nullptr) return;
+  program.install(code, compiler::Engine::jit);
+  if (settings_.log_level == LogLevel::info)
+    settings_.log(LogLevel::info, fmt::format("{}: moves to the jit, {}", program.signature()->text, source));
+}
+
+void Engines::compile_or_throw(Program& program) const {
+  constexpr std::array sources{"just compiled", "from the disk cache", "compiled earlier"};
+  const runtime::JitCode code = runtime::jit_compile(program, settings_);
+  install(program, code.advance, sources[static_cast<std::size_t>(code.source)]);
+}
+
+void Engines::give_up(const std::exception& reason) {
+  if (given_up_.exchange(true)) return;
+  settings_.log(quiet_ ? LogLevel::info : LogLevel::warn,
+                fmt::format("{}; calls run on the interpreter", reason.what()));
+}
+
+void Engines::compile(Program& program) {
+  if (!wants_code(program)) return;
+  if (demands_jit_) return compile_or_throw(program);
+  try {
+    if (!given_up_) compile_or_throw(program);
+  } catch (const std::exception& error) {
+    give_up(error);
+  }
+}
+
+std::uint64_t Engines::review(const std::shared_ptr<Program>& program, std::uint64_t uses) {
+  if (!wants_code(*program)) return never;
+  if (const engine::Advance code = runtime::find_compiled(*program)) {
+    install(*program, code, "compiled earlier");
+    return never;
+  }
+  if (given_up_) return never;
+  if (!demands_jit_) {
+    if (!has_short_step(*program)) {
+      settings_.log(LogLevel::info, fmt::format("{}: not compiled, as it has no step of short transfers",
+                                                program->signature()->text));
+      return never;
+    }
+    const std::uint64_t threshold = uses_per_compilation * (queued_ + 1);
+    if (uses < threshold) return threshold - uses;
+  }
+  const bool queued =
+      run_in_background(program.get(), [self = shared_from_this(), weak = std::weak_ptr{program}] {
+        const std::shared_ptr<Program> alive = weak.lock();
+        try {
+          if (alive && self->wants_code(*alive) && !self->given_up_) self->compile_or_throw(*alive);
+        } catch (const std::exception& error) {
+          self->give_up(error);
+        }
+      });
+  if (queued) ++queued_;
+  // Work in the background may be cancelled.
+  return uses;
+}
+
+}  // namespace tutti::api

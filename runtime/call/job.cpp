@@ -1,0 +1,88 @@
+#include "runtime/call/job.hpp"
+
+#include <fmt/format.h>
+
+#include "dsl/suggest.hpp"
+#include "runtime/bootstrap/launcher.hpp"
+
+namespace tutti::api {
+namespace {
+
+std::vector<std::string> setting_names() {
+  std::vector<std::string> names;
+  for (const runtime::SettingInfo& setting : runtime::setting_table()) names.emplace_back(setting.name);
+  return names;
+}
+
+void warn_of_unknown_settings(const runtime::Settings& settings) {
+  for (const std::string& name : runtime::unknown_settings()) {
+    settings.log(runtime::LogLevel::warn, fmt::format("{} is no setting, and has no effect{}", name,
+                                                      dsl::did_you_mean(name, setting_names())));
+  }
+}
+
+/// Whether this rank is the first on its machine, and so the one to give a warning that concerns them all.
+bool speaks_for_machine(const runtime::Members& members) {
+  for (int rank = 0; rank < members.rank; ++rank) {
+    if (members.contact(rank).machine == members.contact(members.rank).machine) return false;
+  }
+  return true;
+}
+
+/// Those of the application, and of the environment where it gives none.
+std::map<std::string, std::string> given_settings(const Context::Options& options) {
+  std::map<std::string, std::string> given = options.settings;
+  for (const std::string& name : setting_names()) {
+    if (const char* value = std::getenv(name.c_str())) given.try_emplace(name, value);
+  }
+  return given;
+}
+
+}  // namespace
+
+runtime::Settings Job::read_settings() const {
+  runtime::Settings settings;
+  for (const auto& [name, value] : given_settings(options_)) settings.set(name, value);
+  return settings;
+}
+
+runtime::Setup Job::set_up(const std::optional<runtime::IpAddress>& route) {
+  const std::lock_guard lock(mutex_);
+  if (setup_.endpoint) return setup_;
+  const runtime::Settings settings = read_settings();
+  static std::once_flag warned;
+  std::call_once(warned, warn_of_unknown_settings, settings);
+  selector_ = Selector(settings);
+  engines_ = std::make_shared<Engines>(settings);
+  setup_.agreement = selector_.agreement();
+  setup_.endpoint = std::make_shared<runtime::Endpoint>(
+      settings, runtime::Endpoint::Options{.route = route, .on_idle = options_.on_idle});
+  return setup_;
+}
+
+std::unique_ptr<runtime::Group> Job::form_group(const runtime::Bootstrap& bootstrap,
+                                                const std::optional<runtime::IpAddress>& route) {
+  if (bootstrap.size > 1 && !bootstrap.allgather)
+    throw Error(Cause::argument, "the exchange has no allgather");
+  std::unique_ptr<runtime::Group> group = runtime::form_group(bootstrap, [&] { return set_up(route); });
+  std::call_once(first_group_, [&] {
+    if (!speaks_for_machine(group->members())) engines_->keep_quiet();
+  });
+  return group;
+}
+
+std::unique_ptr<runtime::Group> Job::form_launched_group() {
+  // Only the good settings: `set_up` meets a wrong one again, at a time when the other ranks can be told.
+  runtime::Settings settings;
+  for (const auto& [name, value] : given_settings(options_)) {
+    try {
+      settings.set(name, value);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  const runtime::Launch launch = runtime::find_launcher(settings);
+  return form_group(launch.bootstrap, launch.route);
+}
+
+}  // namespace tutti::api

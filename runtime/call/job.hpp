@@ -1,0 +1,39 @@
+// What the communicators of one context share.
+#pragma once
+
+#include <mutex>
+#include <tutti/tutti.hpp>
+
+#include "runtime/call/engines.hpp"
+#include "runtime/group/formation.hpp"
+#include "runtime/select/select.hpp"
+
+namespace tutti::api {
+
+/// Thread-safe. It takes its resources while its first group forms, so that all ranks learn of a failure.
+class Job {
+ public:
+  explicit Job(Context::Options options) : options_(std::move(options)) {}
+
+  /// Collective.
+  std::unique_ptr<runtime::Group> form_group(const runtime::Bootstrap& bootstrap,
+                                             const std::optional<runtime::IpAddress>& route = {});
+  std::unique_ptr<runtime::Group> form_launched_group();
+
+  /// Only once a group has formed.
+  [[nodiscard]] const Selector& selector() const { return selector_; }
+  [[nodiscard]] Engines& engines() const { return *engines_; }
+
+ private:
+  [[nodiscard]] runtime::Settings read_settings() const;
+  runtime::Setup set_up(const std::optional<runtime::IpAddress>& route);
+
+  Context::Options options_;
+  std::mutex mutex_;
+  runtime::Setup setup_;
+  Selector selector_;
+  std::shared_ptr<Engines> engines_;
+  std::once_flag first_group_;
+};
+
+}  // namespace tutti::api

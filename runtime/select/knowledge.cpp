@@ -1,0 +1,147 @@
+#include "runtime/select/knowledge.hpp"
+#include "runtime/aot/aot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <tutti/error.hpp>
+
+#include "compiler/base/hash.hpp"
+#include "compiler/catalog/catalog.hpp"
+#include "compiler/pipeline.hpp"
+#include "runtime/select/generations.hpp"
+
+namespace tutti::api {
+namespace {
+
+constexpr std::string_view ordered_built_ins[] = {
+    "allreduce/direct", "allreduce/knomial", "allreduce/rabenseifner", "allreduce/recursive_doubling",
+    "exscan/doubling",  "reduce/flat",       "reduce/knomial",         "reduce_scatter/direct",
+    "scan/doubling"};
+
+constexpr std::string_view uneven_built_ins[] = {"allgather/bruck",
+                                                 "allgather/by_host",
+                                                 "allgather/direct",
+                                                 "allgather/knomial",
+                                                 "allgather/neighbor_exchange",
+                                                 "allgather/ring",
+                                                 "allgather/sparbit",
+                                                 "alltoall/direct",
+                                                 "alltoall/pairwise",
+                                                 "gather/flat",
+                                                 "reduce_scatter/circulant",
+                                                 "reduce_scatter/direct",
+                                                 "reduce_scatter/recursive_halving",
+                                                 "reduce_scatter/ring",
+                                                 "scatter/flat"};
+
+constexpr std::size_t proofs_per_generation = 4096;
+constexpr std::size_t operations_per_generation = std::size_t{1} << 17;
+/// What an empty plan weighs, in operations.
+constexpr std::size_t plan_overhead = 32;
+
+/// Threads that miss at once each make the value, which is better than all waiting for a slow one.
+template <class Value>
+class SharedCache {
+ public:
+  explicit SharedCache(std::size_t capacity) : values_(capacity) {}
+
+  std::shared_ptr<const Value> get(std::uint64_t key, const auto& make, const auto& weigh) {
+    std::unique_lock lock(mutex_);
+    if (std::shared_ptr<const Value> known = values_.find(key)) return known;
+    lock.unlock();
+    std::shared_ptr<const Value> made = make();
+    lock.lock();
+    if (!values_.find(key)) values_.add(key, made, weigh(*made));
+    return made;
+  }
+
+ private:
+  std::mutex mutex_;
+  Generations<const Value> values_;
+};
+
+compiler::Hash key_of(const Algorithm& algorithm, const Placement& placement, int root) {
+  compiler::Hash key;
+  key.add(algorithm.identity).add(algorithm.definition.where->source->name).add(placement.size).add(root);
+  if (algorithm.definition.reads_hosts) {
+    for (const int host : placement.hosts) key.add(host);
+  }
+  return key;
+}
+
+std::string refusal_text(const dsl::Remark& remark) {
+  return fmt::format("{}:{}: {}", remark.file, remark.line, remark.message);
+}
+
+Proof look_up(const dsl::Definition& definition, const compiler::Case& group) {
+  Proof proof{.properties = built_in_properties(definition),
+              .note = intern("built in, and proved by the tests")};
+  const auto first = compiler::Expander(definition, group).expand(0);
+  if (const auto* refusal = std::get_if<compiler::Refusal>(&first))
+    proof.refusal = refusal_text(dsl::remark_at(*refusal->where, refusal->message));
+  return proof;
+}
+
+Proof verify(const dsl::Definition& definition, const compiler::Case& group) {
+  const compiler::Verdict verdict = compiler::verify_group(definition, group);
+  if (verdict.failure) throw Error(Cause::schedule, dsl::render(verdict.failure->diagnostic));
+  if (verdict.complete && verdict.refusal) return {refusal_text(*verdict.refusal)};
+  if (!verdict.sound())
+    throw Error(Cause::schedule, fmt::format("{}: {}", catalog::full_name(definition), verdict.note));
+  return {std::nullopt, verdict.properties, verdict.complete, intern(verdict.note)};
+}
+
+/// What `tutti compile` proved, if that covers this group. It tried only some placements.
+std::optional<Proof> proved_ahead(const Algorithm& algorithm, const Placement& placement) {
+  const tutti_compiled* code = algorithm.compiled;
+  if (code == nullptr || !lists_size(*code, placement.size) || algorithm.definition.reads_hosts ||
+      algorithm.parameters != parameters_of(*code)) {
+    return std::nullopt;
+  }
+  return Proof{.properties = {code->ordered, code->uniform, code->uneven},
+               .note = intern("verified when it was compiled")};
+}
+
+}  // namespace
+
+compiler::Case case_of(const Algorithm& algorithm, const Placement& placement, int root) {
+  return {placement.size, root, algorithm.definition.reads_hosts ? placement.hosts : std::vector<int>{},
+          algorithm.parameters};
+}
+
+compiler::Properties built_in_properties(const dsl::Definition& definition) {
+  const std::string name = catalog::full_name(definition);
+  return {.ordered = std::ranges::count(ordered_built_ins, name) != 0,
+          .uniform = definition.kind == dsl::Kind::allreduce,
+          .uneven = std::ranges::count(uneven_built_ins, name) != 0};
+}
+
+std::shared_ptr<const Proof> proof_of(const Algorithm& algorithm, const Placement& placement, int root) try {
+  if (std::optional<Proof> proof = proved_ahead(algorithm, placement))
+    return std::make_shared<const Proof>(*proof);
+  static auto& proofs = *new SharedCache<Proof>(proofs_per_generation);
+  // No built-in's `require` reads the root.
+  if (algorithm.built_in) root = 0;
+  const auto make = [&] {
+    const auto prove = algorithm.built_in ? look_up : verify;
+    return std::make_shared<const Proof>(prove(algorithm.definition, case_of(algorithm, placement, root)));
+  };
+  return proofs.get(key_of(algorithm, placement, root).value(), make, [](const Proof&) { return 1U; });
+} catch (...) {
+  rethrow_as_error();
+}
+
+std::shared_ptr<const compiler::Plan> plan_of(const Algorithm& algorithm, const Placement& placement,
+                                              int root, int rank, const compiler::Target& target) {
+  static auto& plans = *new SharedCache<compiler::Plan>(operations_per_generation);
+  const auto make = [&] {
+    return compiler::make_plan(algorithm.definition, case_of(algorithm, placement, root), rank, target);
+  };
+  return plans.get(
+      key_of(algorithm, placement, root).add(rank).add(target.overlap).add(target.uneven).value(), make,
+      [](const compiler::Plan& plan) { return plan.operations.size() + plan_overhead; });
+}
+
+}  // namespace tutti::api

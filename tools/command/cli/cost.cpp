@@ -1,0 +1,211 @@
+// `tutti cost`: counts what schedules do, and predicts how long they take.
+#include <fmt/format.h>
+
+#include <charconv>
+#include <set>
+
+#include "compiler/catalog/catalog.hpp"
+#include "compiler/verify/fault.hpp"
+#include "compiler/verify/meter.hpp"
+#include "runtime/base/text.hpp"
+#include "runtime/reduce/reduction.hpp"
+#include "runtime/transport/short_bytes.hpp"
+#include "tools/command/cli/call_options.hpp"
+#include "tools/command/cli/commands.hpp"
+#include "tools/command/cli/cost_report.hpp"
+#include "tools/command/cli/output_file.hpp"
+#include "tools/command/cli/sweep.hpp"
+#include "tools/command/cli/values.hpp"
+
+namespace tutti::cli {
+namespace {
+
+double parse_nanoseconds(std::string_view option, std::string_view text) {
+  constexpr double most = 1e12;
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc() && end == text.end() && value >= 0 && value <= most) return value;
+  throw UsageError(fmt::format("{}: `{}` is not a number of nanoseconds from 0 to {}", option, text, most));
+}
+
+/// Sets those of the values that a text such as "L=1000,G=0.08" names.
+void parse_model(std::string_view option, std::string_view text, const std::vector<std::string>& names,
+                 const std::vector<double*>& values) {
+  for (const std::string_view item : split_at_commas(text)) {
+    const std::size_t equals = item.find('=');
+    if (equals == std::string_view::npos)
+      throw UsageError(fmt::format("{}: `{}` is not NAME=VALUE, such as {}=1.5", option, item, names[0]));
+    const std::size_t name = parse_choice(option, runtime::trimmed(item.substr(0, equals)), names);
+    *values[name] = parse_nanoseconds(option, runtime::trimmed(item.substr(equals + 1)));
+  }
+}
+
+void parse_link(std::string_view option, std::string_view text, compiler::LogGP& link) {
+  parse_model(option, text, {"L", "o", "g", "G"},
+              {&link.latency, &link.overhead, &link.gap, &link.gap_per_byte});
+}
+
+class Cost final : public Command {
+ public:
+  [[nodiscard]] Description describe() const override {
+    return {"cost", "Count the rounds and bytes of schedules, and predict their times",
+            "tutti cost allreduce/recursive_doubling allreduce/rabenseifner --ranks 64,4096 --bytes 8..1M"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
+    arguments.text("-n,--ranks", ranks_, "Group sizes, such as 2..8,65536 (default: 16, or that of --hosts)");
+    arguments.text("--bytes", bytes_, "One rank's count in bytes, such as 8..1M (default: 8,1K,32K,1M)");
+    arguments.text("--type", type_, "The elements of a reduction, which its pieces never cut");
+    arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
+    arguments.text("--root", root_, "The root");
+    arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0");
+    arguments.text("--ranks-per-host", ranks_per_host_, "Fill the hosts in order of rank (default: 1)");
+    arguments.text("--inside", inside_, "LogGP inside a host, in nanoseconds");
+    arguments.text("--between", between_, "LogGP between hosts, in nanoseconds");
+    arguments.text("--local", local_, "Nanoseconds to copy and to reduce a byte");
+    arguments.text("--goal", goal_, "Write the one call asked for to this file, for LogGOPSim");
+    arguments.flag("--json", json_, "Print JSON");
+  }
+
+  int run() override {
+    CostReport report;
+    parse_link("--inside", inside_, report.model.inside);
+    parse_link("--between", between_, report.model.between);
+    parse_model("--local", local_, {"copy", "reduce"},
+                {&report.model.local.copy, &report.model.local.reduce});
+    const std::vector<int> sizes = parse_sizes();
+    report.names = load();
+    report.bytes = parse_byte_counts();
+    const compiler::Parameters parameters = parse_parameters(settings_);
+    refuse_unknown_parameters(parameters, definitions_);
+    const auto root = static_cast<int>(parse_integer("--root", root_, 0, sizes.front() - 1));
+    if (!goal_.empty() && definitions_.size() * sizes.size() * report.bytes.size() != 1)
+      throw UsageError("--goal takes one call: give one schedule, one size in --ranks and one in --bytes");
+    refuse_source("--goal", goal_, definitions_.front());
+    if (goal_ == "-" && json_) throw UsageError("--goal - and --json can't both have standard output");
+
+    for (const int size : sizes) add_group(report, {size, root, place(size), parameters});
+    if (json_) {
+      print_json(report);
+    } else if (goal_ != "-") {
+      print_tables(report);
+    }
+    return report.is_ok() ? 0 : 1;
+  }
+
+ private:
+  [[nodiscard]] std::vector<int> parse_sizes() const {
+    if (!hosts_.empty() && !ranks_per_host_.empty())
+      throw UsageError("give either --hosts or --ranks-per-host");
+    std::vector<int> sizes =
+        parse_ranks(ranks_or_default(ranks_, hosts_, "16"), std::numeric_limits<int>::max());
+    for (const int size : sizes) parse_hosts(hosts_, size);
+    return sizes;
+  }
+
+  /// Ascending, each once.
+  [[nodiscard]] std::vector<std::uint64_t> parse_byte_counts() const {
+    const bool has_data = std::ranges::any_of(definitions_, [](const dsl::Definition& definition) {
+      return dsl::traits(definition.kind).output != dsl::Rows::none;
+    });
+    const char* usual = has_data ? "8,1K,32K,1M" : "0";
+    const std::vector<std::uint64_t> listed = parse_byte_list("--bytes", bytes_.empty() ? usual : bytes_);
+    const std::set<std::uint64_t> sorted(listed.begin(), listed.end());
+    return {sorted.begin(), sorted.end()};
+  }
+
+  /// Returns their names. A schedule whose name is taken goes by the word that found it.
+  std::vector<std::string> load() {
+    std::vector<std::string> names;
+    for (const std::string& word : words_) {
+      std::vector<dsl::Definition> found = find_schedules(word);
+      if (found.empty()) throw UsageError(fmt::format("{} defines no schedule", word));
+      for (dsl::Definition& definition : found) {
+        const std::string name = catalog::full_name(definition);
+        names.push_back(std::ranges::count(names, name) == 0 ? name : word + ":" + definition.name);
+        definitions_.push_back(std::move(definition));
+      }
+    }
+    return names;
+  }
+
+  /// Each rank's host. A group that is sure to be over the limit needs none.
+  [[nodiscard]] std::vector<int> place(int size) const {
+    const auto per_host = static_cast<int>(parse_integer(
+        "--ranks-per-host", ranks_per_host_.empty() ? "1" : ranks_per_host_, 1, max_group_size));
+    std::vector<int> hosts = parse_hosts(hosts_);
+    if (size > compiler::Meter::max_ranks) return hosts;
+    while (std::ssize(hosts) < size) hosts.push_back(static_cast<int>(hosts.size()) / per_host);
+    return hosts;
+  }
+
+  void add_group(CostReport& report, const compiler::Case& group) const {
+    std::vector<int> hosts = group.hosts;
+    std::ranges::sort(hosts);
+    CostReport::Group result{group.size,
+                             static_cast<int>(std::unique(hosts.begin(), hosts.end()) - hosts.begin())};
+    for (const dsl::Definition& definition : definitions_) {
+      try {
+        result.cells.push_back(cost(report, definition, group));
+      } catch (const dsl::Error& error) {
+        result.cells.push_back({.error = error.what()});
+        const auto failed = [&](const CostReport::Group& earlier) {
+          return !earlier.cells[result.cells.size() - 1].error.empty();
+        };
+        // The smallest group that fails says it best.
+        if (std::ranges::none_of(report.groups, failed)) std::fputs(error.what(), stderr);
+      } catch (const std::invalid_argument& error) {
+        throw UsageError(error.what());
+      }
+    }
+    report.groups.push_back(std::move(result));
+  }
+
+  [[nodiscard]] CostReport::Cell cost(const CostReport& report, const dsl::Definition& definition,
+                                      const compiler::Case& group) const {
+    const dsl::KindTraits& kind = dsl::traits(definition.kind);
+    const std::uint64_t element = runtime::bytes_of(parse_type(type_));
+    const auto outcome =
+        compiler::survey(definition, {group.size, kind.rooted ? group.root : 0,
+                                      definition.reads_hosts ? group.hosts : std::vector<int>{},
+                                      own_parameters(definition, group.parameters)});
+    if (const auto* refusal = std::get_if<compiler::Refusal>(&outcome))
+      return {
+          .notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
+    const auto& survey = std::get<compiler::Survey>(outcome);
+    CostReport::Cell cell{.notes = survey.caveats};
+    for (const std::uint64_t bytes : report.bytes) {
+      const std::uint64_t unit = kind.reduces ? element : 1;
+      const compiler::Ruler ruler{survey.outline.pieces(), (bytes + unit - 1) / unit, unit};
+      cell.calls.push_back(
+          {count_call(survey, ruler, runtime::verbs_lengths(runtime::Settings::from_environment())),
+           predict(survey.outline, ruler, report.model, group.hosts)});
+      if (goal_.empty()) continue;
+      write_output(goal_,
+                   [&](std::FILE* file) { write_goal(file, survey.outline, ruler, report.model.local); });
+    }
+    return cell;
+  }
+
+  std::vector<std::string> words_;
+  std::string ranks_;
+  std::string bytes_;
+  std::string type_ = "f32";
+  std::vector<std::string> settings_;
+  std::string root_ = "0";
+  std::string hosts_;
+  std::string ranks_per_host_;
+  std::string inside_ = to_text(compiler::Model{}.inside);
+  std::string between_ = to_text(compiler::Model{}.between);
+  std::string local_ = to_text(compiler::Model{}.local);
+  std::string goal_;
+  bool json_ = false;
+  std::vector<dsl::Definition> definitions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_cost() { return std::make_unique<Cost>(); }
+
+}  // namespace tutti::cli

@@ -1,0 +1,103 @@
+// `tutti show`: one rank's part of a schedule, at any stage of the compiler.
+#include <fmt/format.h>
+
+#include "compiler/backends/cpp/cpp.hpp"
+#include "compiler/pipeline.hpp"
+#include "runtime/transport/short_bytes.hpp"
+#include "tools/command/bench/make_program.hpp"
+#include "tools/command/cli/call_options.hpp"
+#include "tools/command/cli/commands.hpp"
+#include "tools/command/cli/values.hpp"
+
+namespace tutti::cli {
+namespace {
+
+enum class Stage : std::uint8_t { schedule, passes, plan, cpp, llvm };
+
+class ShowCommand final : public Command {
+ public:
+  [[nodiscard]] Description describe() const override {
+    return {"show", "Print one rank's part of a schedule at a stage of the compiler",
+            "tutti show allreduce/recursive_doubling --ranks 6 --rank 1 --stage plan"};
+  }
+
+  void declare(Arguments& arguments) override {
+    arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/ring");
+    arguments.text("-n,--ranks", ranks_, "The size of the group (default: 4, or that of --hosts)");
+    arguments.text("--rank", rank_, "Whose part to print");
+    arguments.text("--stage", stage_, "schedule (as written), passes (after each one), plan, cpp or llvm");
+    arguments.text("--bytes", bytes_, "For llvm: the size of one rank's row");
+    arguments.text("--transport", transport_,
+                   "For llvm: shm, verbs or tcp; by default shm within a host, else verbs");
+    call_.declare(arguments);
+  }
+
+  int run() override {
+    const auto stage =
+        static_cast<Stage>(parse_choice("--stage", stage_, {"schedule", "passes", "plan", "cpp", "llvm"}));
+    const auto size = static_cast<int>(
+        parse_integer("--ranks", ranks_or_default(ranks_, call_.hosts, "4"), 1, max_group_size));
+    const auto rank = static_cast<int>(parse_integer("--rank", rank_, 0, size - 1));
+    const std::uint64_t bytes = parse_bytes("--bytes", bytes_);
+    const std::vector<int> hosts = parse_hosts(call_.hosts, size);
+    const dsl::Definition definition = find_schedule(word_);
+    const bench::TrialSpec spec = call_.parse(definition, size);
+    const compiler::Case group{size, spec.root, hosts, spec.parameters};
+    const compiler::Target target{spec.in_place ? bench::in_place_overlap(definition.kind, rank, spec.root)
+                                                : compiler::Overlap::none};
+
+    // A faulty schedule can be shown as written, which helps to mend it. The later stages assume a sound one.
+    if (stage != Stage::schedule) bench::prove(definition, group);
+    if (stage == Stage::schedule || stage == Stage::passes) {
+      compiler::Schedule schedule = compiler::expand_one(definition, group, rank);
+      fmt::print("{}", compiler::to_text(schedule));
+      if (stage == Stage::passes) print_passes(schedule, target);
+      return 0;
+    }
+    const auto plan = compiler::make_plan(definition, group, rank, target);
+    if (stage != Stage::llvm) {
+      fmt::print("{}", stage == Stage::plan ? compiler::to_text(*plan) : compiler::to_cpp(*plan));
+      return 0;
+    }
+    const auto program =
+        compiler::make_program(plan, definition, group, spec.problem(bytes, size).count, spec.type, spec.op);
+    print_llvm(*program, group, rank);
+    return 0;
+  }
+
+ private:
+  static void print_passes(compiler::Schedule& schedule, const compiler::Target& target) {
+    compiler::optimize(schedule, target, [](std::string_view pass, const compiler::Schedule& after) {
+      fmt::print("\n# after {}\n{}", pass, compiler::to_text(after));
+    });
+  }
+
+  void print_llvm(compiler::Program& program, const compiler::Case& group, int rank) const {
+    using runtime::Transport;
+    const runtime::Settings settings = runtime::Settings::from_environment();
+    std::vector<compiler::LinkBinding> links;
+    for (const int peer : program.plan().peers) {
+      Transport transport =
+          group.hosts.empty() || group.hosts[peer] == group.hosts[rank] ? Transport::shm : Transport::verbs;
+      if (!transport_.empty() && peer != rank) transport = parse_transport(transport_);
+      links.push_back({nullptr, transport, runtime::short_bytes(transport, settings)});
+    }
+    program.attach(links);
+    fmt::print("; rank {} of {}: {}\n{}", rank, group.size, program.signature()->text,
+               runtime::jit_listing(program, settings));
+  }
+
+  std::string word_;
+  std::string ranks_;
+  std::string rank_ = "0";
+  std::string stage_ = "schedule";
+  std::string bytes_ = "8";
+  std::string transport_;
+  CallOptions call_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_show() { return std::make_unique<ShowCommand>(); }
+
+}  // namespace tutti::cli

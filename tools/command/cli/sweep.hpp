@@ -1,0 +1,37 @@
+// What `check` and `compile` share: choosing the cases on the command line, and proving them.
+#pragma once
+
+#include "compiler/verify/verify.hpp"
+#include "tools/command/cli/command.hpp"
+
+namespace tutti::cli {
+
+/// `--ranks`, `--set` and `--hosts`.
+class SweepOptions {
+ public:
+  void declare(Arguments& arguments);
+  [[nodiscard]] compiler::Sweep parse() const;
+
+ private:
+  std::string ranks_;
+  std::vector<std::string> settings_;
+  std::string hosts_;
+};
+
+/// Throws `UsageError` for a parameter that none of the schedules has.
+void refuse_unknown_parameters(const compiler::Parameters& parameters,
+                               const std::vector<dsl::Definition>& definitions,
+                               std::string_view option = "--set");
+
+/// Those of the parameters that the schedule has.
+compiler::Parameters own_parameters(const dsl::Definition& definition, compiler::Parameters parameters);
+
+/// Verifies with those of the parameters that the schedule has, and shows its progress on a terminal. Adds
+/// each case that it tries to `tried`.
+compiler::Verdict prove(const dsl::Definition& definition, compiler::Sweep sweep,
+                        std::vector<compiler::Case>* tried = nullptr);
+
+/// For a verdict that has neither a failure nor a case.
+std::string why_untried(const compiler::Verdict& verdict);
+
+}  // namespace tutti::cli
