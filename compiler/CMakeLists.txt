@@ -1,8 +1,14 @@
 tutti_component(tutti_plan plan)
 target_include_directories(tutti_plan PUBLIC include)
 
+include(${PROJECT_SOURCE_DIR}/tools/cmake/ProtocolHash.cmake)
+tutti_protocol_hash(protocol_hash ${PROJECT_SOURCE_DIR})
+tutti_component(tutti_guard backends)
+target_include_directories(tutti_guard PUBLIC include)
+target_compile_definitions(tutti_guard PRIVATE TUTTI_PROTOCOL_HASH=${protocol_hash})
+
 tutti_component(tutti_compiler . ir expand optimize verify lower backends/cpp backends/llvm)
-target_link_libraries(tutti_compiler PUBLIC tutti_dsl tutti_plan)
+target_link_libraries(tutti_compiler PUBLIC tutti_dsl tutti_plan tutti_guard)
 # These only format text: they are slow to optimize and have no time to save.
 set_source_files_properties(backends/cpp/cpp.cpp backends/cpp/unit.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -6,6 +6,7 @@
 #include <tutti/error.hpp>
 
 #include "compiler/backends/cpp/shape.hpp"
+#include "compiler/backends/guard.hpp"
 #include "dsl/module.hpp"
 
 namespace tutti::api {
@@ -37,13 +38,6 @@ aot::Regime regime_of(const compiler::Program& program) {
 }  // namespace
 
 dsl::Definition definition_of(const tutti_compiled& compiled) {
-  if (compiled.abi_version != engine::abi_version) {
-    throw Error(
-        Cause::schedule,
-        fmt::format("this schedule was compiled for ABI version {} of Tutti, and the library has version {}: "
-                    "run `tutti compile` again and rebuild",
-                    compiled.abi_version, engine::abi_version));
-  }
   const auto module = std::make_shared<dsl::Module>();
   for (const aot::File& file : compiled.files) {
     module->sources.push_back({std::string(file.name), std::string(file.text)});
@@ -62,6 +56,8 @@ compiler::Parameters parameters_of(const tutti_compiled& compiled) {
     parameters.emplace(parameter.name, parameter.value);
   return parameters;
 }
+
+bool fits_library(const tutti_compiled& compiled) { return compiled.abi_version == compiler::code_guard(); }
 
 bool lists_size(const tutti_compiled& compiled, int size) {
   return std::binary_search(compiled.sizes.begin(), compiled.sizes.end(), size);

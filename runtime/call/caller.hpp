@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "runtime/aot/aot.hpp"
 #include "runtime/call/binding.hpp"
 #include "runtime/call/job.hpp"
 #include "runtime/select/generations.hpp"
@@ -68,7 +69,7 @@ class Caller {
   [[nodiscard]] Choice choose(const Arguments& arguments) const;
   /// The JIT leaves such an algorithm alone, so that the application never loads LLVM for it.
   [[nodiscard]] bool is_aot(const Algorithm& algorithm) const {
-    return algorithm.compiled != nullptr && job_->engines().allows_aot();
+    return algorithm.compiled != nullptr && fits_library(*algorithm.compiled) && job_->engines().allows_aot();
   }
   void install_aot(const Algorithm& algorithm, compiler::Program& program) const;
   void review(Binding& binding);

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <tutti/error.hpp>
 
+#include "compiler/backends/guard.hpp"
 #include "compiler/backends/llvm/plugin.hpp"
 #include "runtime/jit/object_cache.hpp"
 
@@ -63,7 +64,7 @@ compiler::JitPlugin& open_plugin(const Settings& settings) {
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, compiler::open_jit_plugin_symbol);
   if (entry == nullptr) throw std::runtime_error(dlerror());
-  plugin = reinterpret_cast<compiler::OpenJitPlugin*>(entry)(engine::abi_version,
+  plugin = reinterpret_cast<compiler::OpenJitPlugin*>(entry)(compiler::code_guard(),
                                                              sizeof(compiler::Blueprint::Node), generic_cpu);
   if (plugin == nullptr) throw std::runtime_error(fmt::format("{} is from another version of Tutti", path));
   return *plugin;

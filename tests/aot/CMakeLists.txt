@@ -2,6 +2,9 @@ tutti_test_program(aot tutti_test_ranks)
 add_dependencies(test_aot tutti_test_compiled)
 add_test(NAME aot COMMAND test_aot)
 
+add_test(NAME aot_guard COMMAND ${CMAKE_COMMAND} -DTREE=${PROJECT_SOURCE_DIR} -DCOPY=${CMAKE_CURRENT_BINARY_DIR}/guard
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/guard.cmake)
+
 find_program(TUTTI_GCC g++ REQUIRED)
 find_program(TUTTI_ANY_CLANG NAMES clang++-19 clang++ REQUIRED)
 add_test(NAME compile_command COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/compile_command.sh $<TARGET_FILE:tutti_cli>
@@ -19,6 +22,6 @@ foreach(ranks 1 5)
   set_tests_properties(conjugate_gradient_${ranks} PROPERTIES TIMEOUT 300
     PASS_REGULAR_EXPRESSION "solved: .* on ${ranks} ranks, with allreduce/dot_products \\(aot\\)")
 endforeach()
-set_tests_properties(aot aot_handles compile_command PROPERTIES TIMEOUT 300)
+set_tests_properties(aot aot_guard aot_handles compile_command PROPERTIES TIMEOUT 300)
 set_tests_properties(aot_handles conjugate_gradient_1 conjugate_gradient_5 PROPERTIES
   ENVIRONMENT TUTTI_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)

@@ -76,10 +76,7 @@ TEST_CASE("the code carries its schedule, the files that it uses and what was pr
   CHECK((!ring.ordered && ring.uniform));
   CHECK(api::lists_size(ring, 17));
   CHECK_FALSE(api::lists_size(ring, 18));
-
-  tutti_compiled old = ring;
-  --old.abi_version;
-  CHECK_THROWS_WITH_AS(api::definition_of(old), doctest::Contains("run `tutti compile` again"), Error);
+  CHECK(api::fits_library(ring));
 }
 
 TEST_CASE("a plan that no function covers gets no code") {

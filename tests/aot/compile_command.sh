@@ -55,9 +55,6 @@ for compiler in "$@"; do
   "$compiler" -std=c++20 -O2 "${flags[@]}" -c out/out.cpp -o out.o || fail "$compiler refuses the source"
   "$compiler" -x c -std=c11 "${flags[@]}" -fsyntax-only use.c || fail "$compiler refuses the header as C"
 done
-sed 's/abi_version == /abi_version == 1000 + /' out/out.cpp >old.cpp
-[[ $("$1" -std=c++20 "${flags[@]}" -fsyntax-only old.cpp 2>&1) == *'another version of Tutti'* ]] ||
-  fail "code from another version builds"
 
 cp "$elsewhere/$awkward" "$elsewhere/plain.tutti"
 expect 0 '' "$elsewhere/plain.tutti:class" -n 2 -o one/out.cpp --depfile one/out.d --prefix my_

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "compiler/backends/cpp/quote.hpp"
+#include "compiler/backends/guard.hpp"
 
 namespace tutti::compiler {
 namespace {
@@ -83,14 +84,15 @@ std::string cpp_preamble() {
 // copy and reduce. A step with a long transfer goes to the library's streaming engine.
 #include <tutti/aot.hpp>
 
-static_assert(tutti::engine::abi_version == {}, "this file is from another version of Tutti: generate it again");
-
 namespace {{
 
 using namespace tutti::aot;
 using namespace tutti::engine;
+
+// A library with another guard leaves these functions alone, and runs the schedules' text.
+[[maybe_unused]] constexpr int guard = guard_of({:#010x});
 )",
-      engine::abi_version);
+      protocol_hash());
 }
 
 std::string to_cpp(const Plan& plan) {

@@ -117,7 +117,7 @@ std::string handle_code(const Compilation& compilation, const std::string& handl
   const Properties& proved = compilation.verdict.properties;
   return fmt::format(R"(
 extern "C" const tutti_compiled tutti_compiled_{0} = {{
-    .abi_version = abi_version,
+    .abi_version = guard,
     .name = {1},
     .files = {0}_code::files,
     .parameters = {0}_code::parameters,

@@ -25,7 +25,7 @@ class JitPlugin {
 };
 
 /// The plug-in's one symbol. It returns null if the caller was built against other headers.
-using OpenJitPlugin = JitPlugin*(int abi_version, std::size_t blueprint_node_bytes, bool generic_cpu);
+using OpenJitPlugin = JitPlugin*(int guard, std::size_t blueprint_node_bytes, bool generic_cpu);
 inline constexpr const char* open_jit_plugin_symbol = "tutti_open_jit_plugin";
 
 }  // namespace tutti::compiler

@@ -1,6 +1,7 @@
 // What the source files that `tutti compile` writes are made of. Applications need nothing in here.
 #pragma once
 
+#include <initializer_list>
 #include <span>
 #include <string_view>
 #include <tutti/engine.hpp>
@@ -36,6 +37,16 @@ TUTTI_INLINE decltype(auto) bound(const engine::Operation* operation) {
   }
 }
 
+/// Code runs only on a library that has the same guard. `protocol` is a hash of the text of these headers and
+/// of the C++ back end, which the build of Tutti takes, so the guard changes with whatever is inlined.
+constexpr int guard_of(std::uint32_t protocol) {
+  std::uint32_t guard = protocol;
+  for (const std::size_t bytes : {sizeof(engine::Port), sizeof(engine::Operation), sizeof(engine::Call)})
+    guard = guard * 31 + static_cast<std::uint32_t>(bytes);
+  // Negative, and so never the number that release 0.1 wrote.
+  return static_cast<int>(guard | 0x80000000);
+}
+
 struct Shape {
   std::span<const std::uint64_t> nodes;  ///< By label: which statement each performs, and how, as a hash.
   engine::Advance code[regime_count];
@@ -54,9 +65,10 @@ struct Parameter {
 
 }  // namespace tutti::aot
 
-/// One schedule, compiled ahead of time.
+/// One schedule, compiled ahead of time. Any later library reads all but `shapes`, so those members, `File`
+/// and `Parameter` keep their layout for good.
 struct tutti_compiled {
-  int abi_version;  ///< Always first, so that any version of the library can read it.
+  int abi_version;  ///< The guard of the code in `shapes`.
   std::string_view name;
   std::span<const tutti::aot::File> files;  ///< Its own first.
   std::span<const tutti::aot::Parameter> parameters;
@@ -66,3 +78,9 @@ struct tutti_compiled {
   bool uneven;
   std::span<const tutti::aot::Shape> shapes;  ///< Smallest first.
 };
+
+// What source files from release 0.1 need, beside the names of the primitives that they call. They build, and
+// since this is no guard, the library runs their schedules from the text that they carry.
+namespace tutti::engine {
+inline constexpr int abi_version = 1;
+}

@@ -6,9 +6,6 @@
 
 namespace tutti::engine {
 
-/// Changes whenever code generated against these headers would not run with the library.
-inline constexpr int abi_version = 1;
-
 enum class Opcode : std::uint8_t { send, receive, local, end };
 
 /// How data from a source (a message, or local blocks) reaches its target.

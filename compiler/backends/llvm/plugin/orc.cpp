@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <tutti/error.hpp>
 
+#include "compiler/backends/guard.hpp"
 #include "compiler/backends/llvm/plugin.hpp"
 #include "compiler/backends/llvm/plugin/generate.hpp"
 
@@ -146,11 +147,11 @@ class OrcPlugin final : public JitPlugin {
 }  // namespace
 }  // namespace tutti::compiler
 
-extern "C" TUTTI_API tutti::compiler::JitPlugin* tutti_open_jit_plugin(int abi_version,
+extern "C" TUTTI_API tutti::compiler::JitPlugin* tutti_open_jit_plugin(int guard,
                                                                        std::size_t blueprint_node_bytes,
                                                                        bool generic_cpu) {
   using tutti::compiler::Blueprint;
-  if (abi_version != tutti::engine::abi_version || blueprint_node_bytes != sizeof(Blueprint::Node))
+  if (guard != tutti::compiler::code_guard() || blueprint_node_bytes != sizeof(Blueprint::Node))
     return nullptr;
   return new tutti::compiler::OrcPlugin(generic_cpu);
 }

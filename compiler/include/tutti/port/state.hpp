@@ -1,0 +1,135 @@
+// The stamp that opens a message, and the state of a link that generated code touches. Freestanding.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#define TUTTI_INLINE [[gnu::always_inline]] inline
+
+namespace tutti::engine {
+
+enum class Transport : std::uint8_t { shm, verbs, tcp };
+
+/// A stamp opens every message. From its low end: 8 bits of sequence number (shared memory only), 16 bits of
+/// call number, the `announcement` bit, and a tag: the message's length plus a hash of the call's signature.
+inline constexpr std::uint64_t sequence_mask = 0xff;
+inline constexpr unsigned call_shift = 8;
+inline constexpr std::uint64_t call_mask = std::uint64_t{0xffff} << call_shift;
+/// Set in a message that announces a long one and does not carry it.
+inline constexpr std::uint64_t announcement = std::uint64_t{1} << 24;
+inline constexpr unsigned tag_shift = 25;
+inline constexpr std::uint64_t tag_mask = ~std::uint64_t{0} << tag_shift;
+
+/// Shared memory: one message's flag, in the same cache line as its payload if that fits. Lines lie two
+/// apart, because CPUs fetch them in pairs.
+struct alignas(128) Line {
+  std::byte payload[56];
+  std::uint64_t stamp;
+};
+inline constexpr std::uint32_t line_count = 64;
+inline constexpr std::uint32_t slot_count = 8;
+static_assert(line_count <= sequence_mask && line_count % slot_count == 0);
+
+/// What a rank that sleeps on a shared-memory link wants to be woken for.
+inline constexpr std::uint32_t wake_for_data = 1;
+inline constexpr std::uint32_t wake_for_credit = 2;
+
+/// Verbs and TCP: the payload starts this far into a slot, right after the stamp.
+inline constexpr std::size_t header_bytes = 16;
+
+/// Laid out as `ibv_sge` and the start of `ibv_send_wr`, so that generated code needs no verbs headers.
+struct ScatterEntry {
+  std::uint64_t address;
+  std::uint32_t length;
+  std::uint32_t lkey;
+};
+struct WorkRequest {
+  std::uint64_t id;
+  WorkRequest* next;
+  ScatterEntry* sg_list;
+  std::int32_t num_sge;
+  std::uint32_t opcode;
+  std::uint32_t send_flags;
+  std::uint32_t immediate;
+  std::uint64_t remote_address;
+  std::uint32_t rkey;
+  std::byte unused[76];
+  ScatterEntry entry;
+};
+inline constexpr std::uint32_t send_signaled = 2;
+inline constexpr std::uint32_t send_inline = 8;
+inline constexpr std::uint32_t send_depth = 32;
+inline constexpr std::uint32_t signal_interval = send_depth / 2;
+
+/// The low byte of an immediate. The rest counts the credits that it returns.
+enum class Immediate : std::uint8_t { message, credit, grant, filled };
+
+/// The part of a link that the short protocol touches. Counters wrap; only their differences matter.
+struct Port {
+  std::uint32_t sent;
+  std::uint32_t acknowledged;  ///< Messages that the peer is known to have consumed.
+  std::uint32_t received;
+  std::uint32_t credits;
+  std::uint32_t slot_bytes;
+  /// The link has work left over or has failed, and the call may not end before the runtime has looked.
+  bool unsettled;
+  std::byte* out_slots;
+  std::byte* in_slots;
+
+  struct {
+    Line* out_lines;
+    const Line* in_lines;
+    std::uint32_t* consumed;
+    const std::uint32_t* peer_consumed;
+    const std::uint32_t* peer_asleep;
+    std::uint32_t slot_credits;
+    void (*wake_peer)(Port&);
+    /// Copies a payload of at least `shm::least_filled_bytes` to its slot.
+    void (*fill)(Port&, std::byte* slot, const std::byte* source, std::size_t bytes);
+  } shm;
+
+  struct {
+    WorkRequest* requests;  ///< A ring of `send_depth`, each ready to write its own slot of `out_slots`.
+    WorkRequest* chain;     ///< Filled and not yet posted.
+    WorkRequest* chain_end;
+    std::uint32_t queued;     ///< Work requests filled so far.
+    std::uint32_t completed;  ///< Of those, known to have left the send queue.
+    std::uint32_t arrived;
+    std::uint32_t returned;  ///< Credits given back so far.
+    std::uint32_t return_at;
+    std::uint32_t slot_mask;
+    std::uint32_t inline_bytes;
+    std::uint64_t remote_slots;
+    std::uint64_t post_calls;
+    void* queue_pair;
+    int (*post_send)(void* queue_pair, WorkRequest* chain, WorkRequest** refused);
+    void (*poll)(Port&);
+    void (*return_credits)(Port&);
+    void (*post_failed)(Port&, int error);
+  } verbs;
+
+  struct {
+    std::uint32_t begin;  ///< What has arrived lies between these offsets of `in_slots`.
+    std::uint32_t end;
+    std::uint32_t unsent;
+    void (*write)(Port&, std::size_t bytes);
+    void (*flush)(Port&);
+    void (*read)(Port&, std::size_t wanted);
+  } tcp;
+};
+
+TUTTI_INLINE std::uint64_t stamp_before(const std::byte* payload) {
+  std::uint64_t stamp = 0;
+  __builtin_memcpy(&stamp, payload - sizeof stamp, sizeof stamp);
+  return stamp;
+}
+
+TUTTI_INLINE const std::byte* if_stamped(const std::byte* payload, std::uint64_t stamp) {
+  return payload != nullptr && stamp_before(payload) == stamp ? payload : nullptr;
+}
+
+TUTTI_INLINE void put_stamp_before(std::byte* payload, std::uint64_t stamp) {
+  __builtin_memcpy(payload - sizeof stamp, &stamp, sizeof stamp);
+}
+
+}  // namespace tutti::engine

@@ -1,0 +1,89 @@
+// The description of a collective call, free of C++ types. The typed calls, the C API and the MPI interposer
+// all fill in one of these.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <tutti/error.hpp>
+#include <tutti/types.hpp>
+
+namespace tutti {
+
+/// A buffer holds one row of `count` elements, or a row for each rank.
+enum class Kind : std::uint8_t {
+  barrier,         ///< No rank returns before all have called.
+  fanin,           ///< The root does not return before all have called.
+  fanout,          ///< No rank returns before the root has called.
+  bcast,           ///< The root's `output` goes to every `output`. There is no `input`.
+  reduce,          ///< The root gets all inputs combined.
+  allreduce,       ///< Every rank gets all inputs combined.
+  scan,            ///< Rank r gets the inputs of ranks 0 to r combined.
+  exscan,          ///< Rank r gets the inputs of the ranks before it combined; rank 0 gets nothing.
+  gather,          ///< Row r of the root's `output` is rank r's input.
+  allgather,       ///< Row r of every `output` is rank r's input.
+  scatter,         ///< Rank r gets row r of the root's `input`.
+  reduce_scatter,  ///< Rank r gets row r of all inputs combined.
+  alltoall,        ///< Row s of rank r's `output` is row r of rank s's `input`.
+};
+
+/// An operator of the application's own. It must be associative.
+struct UserOperator {
+  /// Its buffers need not be aligned. It may run on the progress thread, and must not call Tutti.
+  Kernel kernel = nullptr;
+  void* context = nullptr;
+  bool commutative = false;  ///< If not, operands are combined in rank order.
+  bool exact = false;  ///< It never rounds, so the ranks of an allreduce may group operands differently.
+  bool operator==(const UserOperator&) const = default;
+};
+
+/// The rows of a buffer in which each rank's row has its own length. They are read only while a call starts.
+struct Rows {
+  std::span<const std::size_t> counts = {};  ///< In elements, one for each rank.
+  std::span<const std::ptrdiff_t> offsets =
+      {};  ///< In elements, from the buffer's address. Empty: back to back.
+};
+
+/// Whatever a kind or a rank has no use for is ignored, and a buffer of no bytes may be null.
+///
+/// A call is in place if both buffers have the same rows and the same address, or if the buffer of one row is
+/// this rank's row of the other. The output of a reduce_scatter with even rows may also be at the start of
+/// its input. An in-place call may overwrite all of its input. Any other overlap is an error.
+struct Call {
+  Kind kind = Kind::barrier;
+  Type type = Type::u8;
+  Op op = Op::sum;
+  int root = 0;
+  const void* input = nullptr;
+  void* output = nullptr;
+  /// Elements in each row; with uneven rows, in the buffer of one row. In kinds that don't reduce, ranks need
+  /// agree only on the bytes.
+  std::size_t count = 0;
+  std::size_t element_bytes = 0;  ///< 0 for those of `type`, or of `Located` of it for minloc and maxloc.
+  UserOperator user = {};         ///< If it has a kernel, it takes the place of `op`.
+  /// Set on every rank, these make a gatherv or allgatherv (`output_rows`), a scatterv or a reduce_scatter
+  /// with counts (`input_rows`), or an alltoallv (both). Where the buffer is the root's, others pass empty
+  /// `Rows`.
+  const Rows* input_rows = nullptr;
+  const Rows* output_rows = nullptr;
+};
+
+enum class Engine : std::uint8_t { interpreter, jit, aot };
+
+/// What runs a call on this rank, and why. The texts end in a zero and last as long as the process, and equal
+/// texts have the same address.
+struct Report {
+  std::string_view schedule;    ///< Such as "allreduce/ring".
+  std::string_view parameters;  ///< Such as "radix=4".
+  std::string_view reason;      ///< The rule's file and line, or who named the schedule.
+  std::string_view proof;       ///< How far the schedule was verified.
+  std::string_view
+      transports;  ///< Of the links that it uses, such as "shm,tcp". Empty until it has connected.
+  Engine engine = Engine::interpreter;
+};
+
+TUTTI_API std::string_view name_of(Kind kind);
+TUTTI_API std::string_view name_of(Engine engine);
+
+}  // namespace tutti
