@@ -63,13 +63,13 @@ std::uint64_t text_hash(const Module& module) {
   return state;
 }
 
-/// The routines that name `hosts` or `host_index`, and those that call them, directly or not.
-std::set<const Routine*> readers_of_hosts(const Module& module) {
+/// The routines that have one of these instructions, and those that call them, directly or not.
+std::set<const Routine*> routines_reaching(const std::set<Op>& wanted, const Module& module) {
   std::map<const Routine*, std::vector<const Routine*>> callers;
   std::vector<const Routine*> found;
   for (const Routine& routine : module.routines) {
     for (const Routine* callee : routine.callees) callers[callee].push_back(&routine);
-    const auto reads = [](const Instruction& at) { return at.op == Op::hosts || at.op == Op::host_index; };
+    const auto reads = [&](const Instruction& at) { return wanted.contains(at.op); };
     if (std::any_of(routine.code.begin(), routine.code.end(), reads)) found.push_back(&routine);
   }
   std::set<const Routine*> readers;
@@ -98,11 +98,11 @@ std::vector<Declared> declare_all(const std::vector<Node>& files, std::vector<Ca
     std::map<std::string_view, Location> schedules;
     for (const Node& node : files[file].children) {
       if (node.tag == Tag::use) continue;
-      const Node& name = node[node.tag == Tag::schedule ? 1 : 0];
+      const Node& name = node.tag == Tag::schedule ? ScheduleSyntax(node).name : FunctionSyntax(node).name;
       Routine& routine = module.routines.emplace_back(
           Routine{std::string(name.text), node.where, node.tag == Tag::function});
       if (node.tag != Tag::schedule) {
-        routine.arguments = node[1].children.size();
+        routine.arguments = FunctionSyntax(node).parameters.size();
         callables[file].define(name, routine);
       } else if (const auto [first, is_new] = schedules.emplace(name.text, node.where); !is_new) {
         defined_twice(name, first->second);
@@ -113,15 +113,14 @@ std::vector<Declared> declare_all(const std::vector<Node>& files, std::vector<Ca
   return declared;
 }
 
-Kind kind_of(const Node& schedule) { return kind_named(schedule[0].text).value_or(Kind::barrier); }
-
 Definition describe(const Node& node, const Routine& body) {
-  Definition definition{kind_of(node), body.name, first_sentence(comment_above(node))};
-  const std::vector<Node>& parameters = node[2].children;
-  for (std::size_t i = 0; i < parameters.size(); i += 2) {
-    definition.parameters.push_back({std::string(parameters[i].text), one_line(parameters[i + 1])});
+  const ScheduleSyntax schedule(node);
+  Definition definition{schedule.kind, body.name, first_sentence(comment_above(node))};
+  for (const Node& parameter : schedule.parameters) {
+    const auto [name, default_value] = parameter.parts<2>();
+    definition.parameters.push_back({std::string(name.text), one_line(default_value)});
   }
-  for (const Node& statement : node[3].children) {
+  for (const Node& statement : schedule.statements) {
     if (statement.tag == Tag::require) definition.restrictions.push_back(claim_text(statement));
   }
   definition.where = &body.where;
@@ -138,14 +137,17 @@ std::vector<Definition> define(const std::shared_ptr<Module>& module, const std:
       resolver.function_or_pattern(*node);
       continue;
     }
-    resolver.schedule(*node, kind_of(*node));
+    resolver.schedule(*node);
     if (file == 0) definitions.push_back(describe(*node, *routine));
   }
 
-  const std::set<const Routine*> readers = readers_of_hosts(*module);
+  const std::set<const Routine*> host_readers =
+      routines_reaching({Op::hosts, Op::host_index, Op::level}, *module);
+  const std::set<const Routine*> level_readers = routines_reaching({Op::level}, *module);
   const std::uint64_t all_text = text_hash(*module);
   for (Definition& definition : definitions) {
-    definition.reads_hosts = readers.contains(definition.body);
+    definition.reads_hosts = host_readers.contains(definition.body);
+    definition.reads_levels = level_readers.contains(definition.body);
     definition.fingerprint = hash(all_text, definition.name);
     for (const Source& source : module->sources) definition.sources.push_back(&source);
     definition.module = module;

@@ -29,7 +29,8 @@ struct Definition {
   std::string summary;  ///< The first sentence of the comment above it.
   std::vector<ParameterInfo> parameters;
   std::vector<std::string> restrictions;  ///< Each `require`: its message, or else its condition.
-  bool reads_hosts = false;               ///< It, or something it calls, names `hosts` or `host_index`.
+  bool reads_hosts = false;               ///< It, or something it calls, asks where ranks run.
+  bool reads_levels = false;              ///< It asks about more than hosts, as with `sockets()`.
   std::uint64_t fingerprint = 0;  ///< Of its name and all loaded text; paths and line ends don't count.
   const Location* where = nullptr;
   std::vector<const Source*> sources;  ///< Its own file first, then every file loaded through `use`.

@@ -40,8 +40,9 @@ class FileSet {
     // Following a file's `use` lines lengthens the list.
     for (std::size_t user = 0; user < files_.size(); ++user) {
       for (std::size_t i = 0; i < files_[user].children.size(); ++i) {
-        if (files_[user][i].tag != Tag::use) continue;
-        const std::size_t used = follow(files_[user][i][0], identities_[user].origin);
+        const Node& definition = files_[user].children[i];
+        if (definition.tag != Tag::use) continue;
+        const std::size_t used = follow(definition.first(), identities_[user].origin);
         module_.provenance[user].uses.push_back(used);
       }
     }

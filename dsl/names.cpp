@@ -74,6 +74,7 @@ std::vector<std::string> Callables::names() const {
     for (const auto& entry : file->own_) all.emplace_back(entry.first);
   }
   for (const BuiltinTraits& builtin : builtin_traits) all.emplace_back(builtin.name);
+  for (const LevelFunction& function : level_functions) all.emplace_back(function.name);
   return all;
 }
 

@@ -233,12 +233,14 @@ constexpr auto transfer_def =
     node(Tag::signal, word("signal") >> expression) | node(Tag::wait, word("wait") >> expression);
 
 constexpr auto guarded_block = word("if") >> expression >> block;
-constexpr auto control_def = node(Tag::step, word("step") >> block) |
-                             node(Tag::among, word("among") >> expression >> block) |
-                             node(Tag::branch, (guarded_block % word("else")) >> -(word("else") >> block)) |
-                             node(Tag::for_loop, word("for") >> new_name >> in >> expression >> block) |
-                             node(Tag::while_loop, word("while") >> expression >> block) |
-                             node(Tag::leave, word("return") >> (&lit('}') | &lit(';') | expression));
+constexpr auto loop = new_name >> in >> expression >> block;
+// `together` is not reserved: it is a name wherever no `for` follows it at the start of a statement.
+constexpr auto control_def =
+    node(Tag::step, word("step") >> block) | node(Tag::among, word("among") >> expression >> block) |
+    node(Tag::branch, (guarded_block % word("else")) >> -(word("else") >> block)) |
+    node(Tag::for_loop, word("for") >> loop) | node(Tag::together, word("together") >> word("for") >> loop) |
+    node(Tag::while_loop, word("while") >> expression >> block) |
+    node(Tag::leave, word("return") >> (&lit('}') | &lit(';') | expression));
 
 constexpr auto declaration_def =
     node(Tag::let, word("let") >> new_name >> equals >> expression) |
@@ -259,8 +261,9 @@ constexpr auto block_def = node(Tag::block, (lit('{') | missing("`{`")) >> *(sta
 
 constexpr auto names_def =
     node(Tag::parameters, (lit('(') | missing("`(`")) >> items_until(')', new_name, "`,` or `)`"));
-constexpr auto defaults_def =
-    node(Tag::parameters, -(lit('(') >> items_until(')', new_name >> equals >> expression, "`,` or `)`")));
+constexpr auto defaults_def = node(
+    Tag::parameters,
+    -(lit('(') >> items_until(')', node(Tag::parameter, new_name >> equals >> expression), "`,` or `)`")));
 
 constexpr auto definition_def =
     node(Tag::use, word("use") >> string) |

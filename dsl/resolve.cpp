@@ -21,34 +21,37 @@ std::string one_line(const Node& node) {
 }
 
 std::string claim_text(const Node& claim) {
-  return claim.children.size() > 1 ? std::string(unquoted(claim[1])) : one_line(claim[0]);
+  return claim.children.size() > 1 ? std::string(unquoted(claim.last())) : one_line(claim.first());
 }
 
 void Resolver::function_or_pattern(const Node& node) {
-  for (const Node& name : node[1].children) declare_parameter(name);
-  const Node& body = node[2];
+  const FunctionSyntax function(node);
+  for (const Node& name : function.parameters) declare_parameter(name);
+  const Node& body = function.body;
   if (body.tag == Tag::expression) {
     expression(body);
   } else {
     block(body);
     if (routine_.returns_value) {
-      fail_if_reached(Code::type, node[0],
+      fail_if_reached(Code::type, function.name,
                       fmt::format("`{}` ended without returning a value", routine_.name));
     }
   }
   finish(node);
 }
 
-void Resolver::schedule(const Node& node, Kind kind) {
-  kind_ = kind;
-  const std::vector<Node>& parameters = node[2].children;
-  for (std::size_t i = 0; i < parameters.size(); i += 2) {
-    const Label given = emit(Op::argument, parameters[i], static_cast<std::int32_t>(i / 2));
-    expression(parameters[i + 1]);
+void Resolver::schedule(const Node& node) {
+  const ScheduleSyntax schedule(node);
+  kind_ = schedule.kind;
+  std::int32_t number = 0;
+  for (const Node& parameter : schedule.parameters) {
+    const auto [name, default_value] = parameter.parts<2>();
+    const Label given = emit(Op::argument, name, number++);
+    expression(default_value);
     land(given);
-    emit(Op::parameter, parameters[i], declare_parameter(parameters[i]));
+    emit(Op::parameter, name, declare_parameter(name));
   }
-  for (const Node& child : node[3].children) {
+  for (const Node& child : schedule.statements) {
     if (child.tag == Tag::require || child.tag == Tag::pieces) {
       preamble(child);
     } else {
@@ -77,13 +80,13 @@ void Resolver::land(Label jump) {
   routine_.code[jump].number = static_cast<std::int64_t>(routine_.code.size());
 }
 
-std::int32_t Resolver::add_message(Message message) {
-  routine_.messages.push_back(std::move(message));
-  return static_cast<std::int32_t>(routine_.messages.size() - 1);
+std::int32_t Resolver::add_text(Wording text) {
+  routine_.texts.push_back(std::move(text));
+  return static_cast<std::int32_t>(routine_.texts.size() - 1);
 }
 
 void Resolver::fail_if_reached(Code code, const Node& at, std::string text) {
-  emit(Op::fail, at, add_message({std::move(text), code}));
+  emit(Op::fail, at, add_text({std::move(text), code}));
 }
 
 std::int32_t Resolver::declare_parameter(const Node& name) {

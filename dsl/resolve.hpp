@@ -22,7 +22,7 @@ class Resolver {
   Resolver(Routine& routine, const Callables& callables) : routine_(routine), callables_(callables) {}
 
   void function_or_pattern(const Node& node);
-  void schedule(const Node& node, Kind kind);
+  void schedule(const Node& node);
   void constant(const Node& node);
 
  private:
@@ -32,7 +32,7 @@ class Resolver {
   void jump_back(Label target, const Node& at);
   /// Makes a jump that was emitted earlier go to the next instruction.
   void land(Label jump);
-  std::int32_t add_message(Message message);
+  std::int32_t add_text(Wording text);
   void fail_if_reached(Code code, const Node& at, std::string text);
   std::int32_t declare_parameter(const Node& name);
   void finish(const Node& at);
@@ -49,6 +49,7 @@ class Resolver {
   void assignment(const Node& node);
   void choice(const Node& node);
   void for_loop(const Node& node);
+  void together(const Node& node);
   void while_loop(const Node& node);
   void leave(const Node& node);
   void assertion(const Node& node);
@@ -63,6 +64,7 @@ class Resolver {
   void variable(const Node& name);
   [[noreturn]] void unknown_variable(const Node& name) const;
   void call(const Node& node, bool wants_value);
+  void builtin(const Node& call);
   void list(const Node& node);
   void comprehension(const Node& node);
   Label begin_loop(const Node& node);
@@ -73,8 +75,11 @@ class Resolver {
   Scopes scopes_;
   std::optional<Kind> kind_;  ///< Known only in a schedule.
   bool is_constant_ = false;
-  int open_steps_ = 0;  ///< A `return` must end these, and the next.
+  // What a `return` must end.
+  int open_steps_ = 0;
   int open_amongs_ = 0;
+  int open_togethers_ = 0;
+
   bool has_pieces_ = false;
 };
 

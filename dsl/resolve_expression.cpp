@@ -46,11 +46,17 @@ const BuiltinTraits* find_builtin(std::string_view name) {
   return found == builtin_traits.end() ? nullptr : found;
 }
 
+const LevelFunction* find_level_function(std::string_view name) {
+  const auto* found = std::find_if(level_functions.begin(), level_functions.end(),
+                                   [&](const LevelFunction& function) { return function.name == name; });
+  return found == level_functions.end() ? nullptr : found;
+}
+
 void check_argument_count(const Node& call, std::size_t wanted, bool or_more) {
   const std::size_t given = call.children.size() - 1;
   if (given == wanted || (or_more && given > wanted)) return;
   throw Error(Code::type, call.where,
-              fmt::format("`{}` takes {}{} argument{}, not {}", call[0].text, or_more ? "at least " : "",
+              fmt::format("`{}` takes {}{} argument{}, not {}", call.first().text, or_more ? "at least " : "",
                           wanted, wanted == 1 ? "" : "s", given));
 }
 
@@ -94,8 +100,8 @@ void Resolver::operand(const Node& node) {
     case Tag::list: list(node); break;
     case Tag::conditional: choice(node); break;
     case Tag::index:
-      expression(node[0]);
-      emit(Op::index, node[0]);
+      expression(node.first());
+      emit(Op::index, node.first());
       break;
     default: expression(node);
   }
@@ -137,7 +143,8 @@ void Resolver::variable(const Node& name) {
 }
 
 void Resolver::unknown_variable(const Node& name) const {
-  const bool callable = find_builtin(name.text) != nullptr || callables_.find(name) != nullptr;
+  const bool callable = find_builtin(name.text) != nullptr || find_level_function(name.text) != nullptr ||
+                        callables_.find(name) != nullptr;
   std::vector<std::string> candidates = scopes_.names();
   candidates.insert(candidates.end(), {"true", "false"});
   throw Error(Code::name, name.where,
@@ -146,13 +153,14 @@ void Resolver::unknown_variable(const Node& name) const {
 }
 
 void Resolver::call(const Node& node, bool wants_value) {
-  const Node& name = node[0];
+  const Node& name = node.first();
   const Routine* callee = callables_.find(name);
-  const BuiltinTraits* builtin = find_builtin(name.text);
   if (callee != nullptr) {
     check_argument_count(node, callee->arguments, false);
-  } else if (builtin != nullptr) {
-    check_argument_count(node, builtin->arguments, builtin->or_more);
+  } else if (const BuiltinTraits* traits = find_builtin(name.text)) {
+    check_argument_count(node, traits->arguments, traits->or_more);
+  } else if (find_level_function(name.text) != nullptr) {
+    check_argument_count(node, 0, false);
   } else {
     throw Error(Code::name, name.where,
                 fmt::format("unknown {} `{}`{}", wants_value ? "function" : "pattern", name.text,
@@ -165,20 +173,32 @@ void Resolver::call(const Node& node, bool wants_value) {
                     gives_value ? fmt::format("`{}` is a function, so its value must be used", name.text)
                                 : fmt::format("`{}` is a pattern, so it has no value", name.text));
   }
-  const std::size_t arguments = node.children.size() - 1;
-  for (std::size_t i = 1; i <= arguments; ++i) expression(node[i]);
+  for (const Node& argument : node.after_first()) expression(argument);
   if (callee != nullptr) {
     emit(Op::call, node, static_cast<std::int32_t>(routine_.callees.size()));
     routine_.callees.push_back(callee);
   } else {
-    emit(Op::builtin, node, static_cast<std::int32_t>(builtin - builtin_traits.data()),
-         static_cast<std::int64_t>(arguments));
+    builtin(node);
+  }
+}
+
+/// Applies a built-in to the arguments on the stack.
+void Resolver::builtin(const Node& call) {
+  const std::string_view name = call.first().text;
+  if (const LevelFunction* function = find_level_function(name)) {
+    if (is_constant_) {
+      throw Error(Code::name, call.where, fmt::format("a parameter may read `size`, but not `{}()`", name));
+    }
+    emit(Op::level, call, static_cast<std::int32_t>(function->level));
+  } else {
+    emit(Op::builtin, call, static_cast<std::int32_t>(find_builtin(name) - builtin_traits.data()),
+         std::ssize(call.after_first()));
   }
 }
 
 void Resolver::list(const Node& node) {
   emit(Op::list, node);
-  if (node.children.size() > 1 && node[1].tag == Tag::for_clause) {
+  if (node.children.size() > 1 && node.after_first().front().tag == Tag::for_clause) {
     comprehension(node);
     return;
   }
@@ -190,22 +210,23 @@ void Resolver::list(const Node& node) {
 
 void Resolver::comprehension(const Node& node) {
   const std::size_t scope = scopes_.mark();
+  const std::span<const Node> clauses = node.after_first();
   std::vector<Label> openings;
-  for (std::size_t i = 1; i < node.children.size(); ++i) {
-    if (node[i].tag == Tag::for_clause) {
-      openings.push_back(begin_loop(node[i]));
+  for (const Node& clause : clauses) {
+    if (clause.tag == Tag::for_clause) {
+      openings.push_back(begin_loop(clause));
     } else {
-      expression(node[i][0]);
-      openings.push_back(emit(Op::jump_unless, node[i][0]));
+      expression(clause.first());
+      openings.push_back(emit(Op::jump_unless, clause.first()));
     }
   }
-  expression(node[0]);
+  expression(node.first());
   emit(Op::append, node);
-  for (std::size_t i = openings.size(); i > 0; --i) {
-    if (node[i].tag == Tag::for_clause) {
-      end_loop(openings[i - 1], node[i]);
+  for (auto clause = clauses.rbegin(); clause != clauses.rend(); ++clause, openings.pop_back()) {
+    if (clause->tag == Tag::for_clause) {
+      end_loop(openings.back(), *clause);
     } else {
-      land(openings[i - 1]);
+      land(openings.back());
     }
   }
   scopes_.restore(scope);
@@ -213,11 +234,12 @@ void Resolver::comprehension(const Node& node) {
 
 /// Starts a `for` statement or clause, and declares its variable in the present scope.
 Resolver::Label Resolver::begin_loop(const Node& node) {
-  expression(node[1]);
+  const auto [name, list] = node.parts<2>();
+  expression(list);
   const std::int32_t slot = scopes_.unnamed_slot();
   scopes_.unnamed_slot();
-  scopes_.declare(node[0], false);
-  emit(Op::iterate, node[1], slot);
+  scopes_.declare(name, false);
+  emit(Op::iterate, list, slot);
   return emit(Op::next, node, slot);
 }
 

@@ -12,7 +12,7 @@ constexpr std::size_t most_shown = 6;
 
 bool communicates(Tag tag) {
   return tag == Tag::send || tag == Tag::recv || tag == Tag::reduce || tag == Tag::copy ||
-         tag == Tag::signal || tag == Tag::wait || tag == Tag::step;
+         tag == Tag::signal || tag == Tag::wait || tag == Tag::step || tag == Tag::together;
 }
 
 }  // namespace
@@ -32,20 +32,23 @@ void Resolver::statement(const Node& node) {
     case Tag::copy: local_transfer(node, Op::copy); break;
     case Tag::signal:
     case Tag::wait:
-      expression(node[0]);
+      expression(node.first());
       emit(node.tag == Tag::signal ? Op::signal : Op::wait, node);
       break;
     case Tag::step: step(node); break;
     case Tag::among: among(node); break;
     case Tag::call: call(node, false); break;
     case Tag::let:
-    case Tag::var:
-      expression(node[1]);
-      emit(Op::store, node, scopes_.declare(node[0], node.tag == Tag::var));
+    case Tag::var: {
+      const auto [name, value] = node.parts<2>();
+      expression(value);
+      emit(Op::store, node, scopes_.declare(name, node.tag == Tag::var));
       break;
+    }
     case Tag::assignment: assignment(node); break;
     case Tag::branch: choice(node); break;
     case Tag::for_loop: for_loop(node); break;
+    case Tag::together: together(node); break;
     case Tag::while_loop: while_loop(node); break;
     case Tag::leave: leave(node); break;
     case Tag::assertion: assertion(node); break;
@@ -67,22 +70,23 @@ void Resolver::require_pattern_or_schedule(const Node& node) const {
 }
 
 void Resolver::message_transfer(const Node& node, Op op) {
-  expression(node[0]);
-  const Label empty = emit(Op::skip_empty, node[0]);
-  expression(node[1]);
+  const auto [view, peer] = node.parts<2>();
+  expression(view);
+  const Label empty = emit(Op::skip_empty, view);
+  expression(peer);
   emit(op, node);
   land(empty);
 }
 
 void Resolver::local_transfer(const Node& node, Op op) {
-  expression(node.children.front());
-  expression(node.children.back());
+  expression(node.first());
+  expression(node.last());
   emit(op, node);
 }
 
 void Resolver::reduce(const Node& node) {
   emit(Op::reduction, node);
-  if (node[1].tag == Tag::into) {
+  if (node.after_first().front().tag == Tag::into) {
     local_transfer(node, Op::combine);
   } else {
     message_transfer(node, Op::reduce);
@@ -90,10 +94,11 @@ void Resolver::reduce(const Node& node) {
 }
 
 void Resolver::among(const Node& node) {
-  expression(node[0]);
+  const auto [ranks, body] = node.parts<2>();
+  expression(ranks);
   const Label absent = emit(Op::begin_among, node);
   ++open_amongs_;
-  block(node[1]);
+  block(body);
   --open_amongs_;
   emit(Op::end_among, node, 0, 1);
   land(absent);
@@ -102,13 +107,13 @@ void Resolver::among(const Node& node) {
 void Resolver::step(const Node& node) {
   emit(Op::begin_step, node);
   ++open_steps_;
-  block(node[0]);
+  block(node.first());
   --open_steps_;
   emit(Op::end_step, node);
 }
 
 void Resolver::assignment(const Node& node) {
-  const Node& name = node[0];
+  const Node& name = node.first();
   reject_fixed(name);
   const Scopes::Variable* found = scopes_.find(name.text);
   if (found == nullptr) unknown_variable(name);
@@ -119,8 +124,8 @@ void Resolver::assignment(const Node& node) {
                                 target.where.line));
   }
   const std::size_t indices = node.children.size() - 2;
-  for (std::size_t i = 1; i <= indices; ++i) expression(node[i][0]);
-  expression(node.children.back());
+  for (const Node& index : node.after_first().first(indices)) expression(index.first());
+  expression(node.last());
   emit(indices == 0 ? Op::store : Op::store_element, node, target.slot, static_cast<std::int64_t>(indices));
 }
 
@@ -130,29 +135,44 @@ void Resolver::choice(const Node& node) {
   std::vector<Label> exits;
   const std::size_t count = node.children.size();
   for (std::size_t i = 0; i + 1 < count; i += 2) {
-    expression(node[i]);
-    const Label otherwise = emit(Op::jump_unless, node[i]);
-    arm(node[i + 1]);
+    const Node& condition = node.children[i];
+    expression(condition);
+    const Label otherwise = emit(Op::jump_unless, condition);
+    arm(node.children[i + 1]);
     if (i + 2 < count) exits.push_back(emit(Op::jump, node));
     land(otherwise);
   }
-  if (count % 2 == 1) arm(node.children.back());
+  if (count % 2 == 1) arm(node.last());
   for (const Label exit : exits) land(exit);
 }
 
 void Resolver::for_loop(const Node& node) {
   const std::size_t scope = scopes_.mark();
   const Label next = begin_loop(node);
-  block(node[2]);
+  block(node.last());
   end_loop(next, node);
   scopes_.restore(scope);
 }
 
+void Resolver::together(const Node& node) {
+  const std::size_t scope = scopes_.mark();
+  emit(Op::begin_together, node);
+  const Label next = begin_loop(node);
+  emit(Op::begin_pass, node);
+  ++open_togethers_;
+  block(node.last());
+  --open_togethers_;
+  end_loop(next, node);
+  emit(Op::end_together, node, 0, 1);
+  scopes_.restore(scope);
+}
+
 void Resolver::while_loop(const Node& node) {
+  const auto [condition, body] = node.parts<2>();
   const Label test = routine_.code.size();
-  expression(node[0]);
-  const Label done = emit(Op::jump_unless, node[0]);
-  block(node[1]);
+  expression(condition);
+  const Label done = emit(Op::jump_unless, condition);
+  block(body);
   jump_back(test, node);
   land(done);
 }
@@ -164,20 +184,22 @@ void Resolver::leave(const Node& node) {
                     has_value ? "only a `fn` returns a value; a bare `return` must be followed by `}` or `;`"
                               : "a `fn` must return a value");
   }
-  if (has_value) expression(node[0]);
+  if (has_value) expression(node.first());
   if (open_steps_ > 0) emit(Op::end_step, node);
   if (open_amongs_ > 0) emit(Op::end_among, node, 0, open_amongs_);
+  if (open_togethers_ > 0) emit(Op::end_together, node, 0, open_togethers_);
   emit(Op::leave, node, 0, has_value ? 1 : 0);
 }
 
 void Resolver::assertion(const Node& node) {
-  expression(node[0]);
-  const Label holds = emit(Op::jump_if, node[0]);
-  Message message{
+  const Node& condition = node.first();
+  expression(condition);
+  const Label holds = emit(Op::jump_if, condition);
+  Wording message{
       node.children.size() > 1 ? claim_text(node) : fmt::format("`{}` is false", claim_text(node)),
       Code::assertion};
-  show_variables(node[0], message.shown);
-  emit(Op::fail, node, add_message(std::move(message)));
+  show_variables(condition, message.shown);
+  emit(Op::fail, node, add_text(std::move(message)));
   land(holds);
 }
 
@@ -189,16 +211,16 @@ void Resolver::show_variables(const Node& node, std::vector<std::string>& shown)
     shown.emplace_back(node.text);
     variable(node);
   }
-  for (std::size_t i = node.tag == Tag::call ? 1 : 0; i < node.children.size(); ++i)
-    show_variables(node[i], shown);
+  for (const Node& child : node.tag == Tag::call ? node.after_first() : std::span(node.children))
+    show_variables(child, shown);
 }
 
 void Resolver::preamble(const Node& node) {
-  expression(node[0]);
+  expression(node.first());
   emit(Op::preamble, node);
   if (node.tag == Tag::require) {
-    const Label holds = emit(Op::jump_if, node[0]);
-    emit(Op::refuse, node, add_message({claim_text(node)}));
+    const Label holds = emit(Op::jump_if, node.first());
+    emit(Op::refuse, node, add_text({claim_text(node)}));
     land(holds);
     return;
   }
@@ -208,10 +230,11 @@ void Resolver::preamble(const Node& node) {
 }
 
 void Resolver::scratch(const Node& node) {
-  const bool counted = node[1].tag == Tag::index;
-  expression(counted ? node[1][0] : node[1]);
-  emit(counted ? Op::scratch : Op::scratch_like, node, add_message({std::string(node[0].text)}));
-  emit(Op::store, node, scopes_.declare(node[0], false));
+  const auto [name, extent] = node.parts<2>();
+  const bool counted = extent.tag == Tag::index;
+  expression(counted ? extent.first() : extent);
+  emit(counted ? Op::scratch : Op::scratch_like, node, add_text({std::string(name.text)}));
+  emit(Op::store, node, scopes_.declare(name, false));
 }
 
 }  // namespace tutti::dsl

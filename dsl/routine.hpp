@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "dsl/diagnostic.hpp"
+#include "dsl/level.hpp"
 #include "dsl/source.hpp"
 
 namespace tutti::dsl {
@@ -34,6 +35,7 @@ enum class Op : std::uint8_t {
   root,
   hosts,
   host_index,
+  level,  ///< Pushes the group's ranks by the `Level` numbered `slot`.
   input,
   output,
 
@@ -71,19 +73,22 @@ enum class Op : std::uint8_t {
   next,         ///< Advances the iteration in `slot`, or jumps at its end.
   call,         ///< Enters `callees[slot]`, whose arguments are on the stack.
   leave,        ///< Returns, with a value if `number` is 1.
-  fail,         ///< Reports `messages[slot]`.
-  refuse,       ///< Ends with `messages[slot]` of a false `require`.
+  fail,         ///< Reports `texts[slot]`.
+  refuse,       ///< Ends with `texts[slot]` of a false `require`.
 
   preamble,  ///< Checks that no buffer has been named, before a `require` or `pieces`.
   pieces,
-  scratch,       ///< Pops a count and pushes a view, named `messages[slot]`.
+  scratch,       ///< Pops a count and pushes a view, named `texts[slot]`.
   scratch_like,  ///< The same for a view.
   begin_step,
   end_step,
-  begin_among,  ///< Pops a list, and jumps if this rank is not in it.
-  end_among,    ///< Leaves `number` of them.
-  reduction,    ///< Checks that this kind has an operator.
-  skip_empty,   ///< If the view on top is empty, pops it and jumps.
+  begin_together,
+  begin_pass,    ///< Of the innermost `together for`.
+  end_together,  ///< Leaves `number` of them.
+  begin_among,   ///< Pops a list, and jumps if this rank is not in it.
+  end_among,     ///< Leaves `number` of them.
+  reduction,     ///< Checks that this kind has an operator.
+  skip_empty,    ///< If the view on top is empty, pops it and jumps.
   send,
   recv,
   reduce,
@@ -129,6 +134,17 @@ inline constexpr auto builtin_traits = std::to_array<BuiltinTraits>({
     {"ceil_log", 2}, {"floor_pow", 2}, {"powers", 2},   {"strided", 3},   {"wrap", 2},
 });
 
+/// The built-ins that give the group's ranks by a level of the machine. They take no arguments.
+struct LevelFunction {
+  std::string_view name;
+  Level level;
+};
+
+inline constexpr auto level_functions = std::to_array<LevelFunction>({{"switches", Level::switches},
+                                                                      {"sockets", Level::sockets},
+                                                                      {"numa_nodes", Level::numa_nodes},
+                                                                      {"caches", Level::caches}});
+
 struct Instruction {
   Op op = Op::leave;
   std::int32_t slot = 0;
@@ -136,7 +152,8 @@ struct Instruction {
   Location where;
 };
 
-struct Message {
+/// What an instruction says to the author: an error, a refusal, or the name of some scratch.
+struct Wording {
   std::string text;
   Code code = Code::type;
   std::vector<std::string> shown;  ///< Names whose values are on the stack, to be quoted after the text.
@@ -149,7 +166,7 @@ struct Routine {
   std::size_t arguments = 0;  ///< They arrive in the first slots.
   std::size_t slots = 0;
   std::vector<Instruction> code;
-  std::vector<Message> messages;
+  std::vector<Wording> texts;
   std::vector<const Routine*> callees;
 };
 

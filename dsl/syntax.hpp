@@ -4,9 +4,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string_view>
+#include <tuple>
+#include <utility>
 #include <vector>
 
+#include "dsl/kind.hpp"
 #include "dsl/source.hpp"
 
 namespace tutti::dsl {
@@ -18,7 +22,8 @@ enum class Tag : std::uint8_t {
   function,    ///< name, parameters, expression or block
   pattern,     ///< name, parameters, block
   schedule,    ///< kind, name, parameters, block
-  parameters,  ///< name..., or in a schedule (name, expression)...
+  parameters,  ///< name..., or in a schedule parameter...
+  parameter,   ///< name, expression
   block,       ///< statement...
 
   send,        ///< view, peer
@@ -34,6 +39,7 @@ enum class Tag : std::uint8_t {
   assignment,  ///< name, index..., expression
   branch,      ///< (condition, block)..., perhaps a last block
   for_loop,    ///< name, expression, block
+  together,    ///< `together for`: name, expression, block
   while_loop,  ///< condition, block
   leave,       ///< `return`: perhaps an expression
   assertion,   ///< condition, perhaps a string
@@ -65,7 +71,42 @@ struct Node {
   std::string_view text;  ///< All of it, in its source.
   std::vector<Node> children;
 
-  const Node& operator[](std::size_t i) const { return children[i]; }
+  [[nodiscard]] const Node& first() const { return children.front(); }
+  [[nodiscard]] const Node& last() const { return children.back(); }
+  [[nodiscard]] std::span<const Node> after_first() const { return std::span(children).subspan(1); }
+
+  /// The first N children, to be named as `Tag` lists them: `const auto [name, list, body] =
+  /// loop.parts<3>()`.
+  template <std::size_t N>
+  [[nodiscard]] auto parts() const {
+    return [this]<std::size_t... I>(std::index_sequence<I...>) {
+      return std::tie(children[I]...);
+    }(std::make_index_sequence<N>());
+  }
+};
+
+/// The parts of a `Tag::function` or a `Tag::pattern`.
+struct FunctionSyntax {
+  explicit FunctionSyntax(const Node& node)
+      : name(node.children[0]), parameters(node.children[1].children), body(node.children[2]) {}
+
+  const Node& name;
+  std::span<const Node> parameters;
+  const Node& body;
+};
+
+/// The parts of a `Tag::schedule`.
+struct ScheduleSyntax {
+  explicit ScheduleSyntax(const Node& node)
+      : kind(kind_named(node.children[0].text).value_or(Kind::barrier)),
+        name(node.children[1]),
+        parameters(node.children[2].children),
+        statements(node.children[3].children) {}
+
+  Kind kind;
+  const Node& name;
+  std::span<const Node> parameters;
+  std::span<const Node> statements;
 };
 
 /// What stands between the quotes of a string.

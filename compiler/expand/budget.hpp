@@ -24,10 +24,10 @@ inline constexpr Integer max_view_blocks = INT32_MAX;
 inline constexpr Integer max_pieces = 1 << 24;
 inline constexpr Integer max_transfers = 1 << 22;
 
-/// A fault that has no location yet. The machine gives it that of the running instruction.
-class Fault : public std::runtime_error {
+/// A fault that has no location yet. The evaluator gives it that of the running instruction.
+class EvaluationError : public std::runtime_error {
  public:
-  Fault(Code code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  EvaluationError(Code code, const std::string& message) : std::runtime_error(message), code_(code) {}
   [[nodiscard]] Code code() const { return code_; }
 
  private:
@@ -37,7 +37,7 @@ class Fault : public std::runtime_error {
 template <typename... Arguments>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(Code code, fmt::format_string<Arguments...> format,
                                                  Arguments... arguments) {
-  throw Fault(code, fmt::vformat(format, fmt::make_format_args(arguments...)));
+  throw EvaluationError(code, fmt::vformat(format, fmt::make_format_args(arguments...)));
 }
 
 /// "1 block", "2 blocks".

@@ -16,7 +16,7 @@ using Bits = std::uint64_t;
 constexpr std::size_t few_strides = 8;
 
 Value part(const Value& sequence, const Stride& indices) {
-  return {sequence.type, 0, pick(*sequence.list, {&indices, 1})};
+  return {.type = sequence.type, .list = pick(*sequence.list, {&indices, 1})};
 }
 
 Value reverse(const Value& sequence) {
@@ -39,13 +39,13 @@ Value split(const Value& sequence, Integer count) {
 
 Value join(const Value& argument) {
   const List& parts = as_list(argument, "the argument of `join`");
-  Value whole{Type::list, 1, List::make(parts.budget())};
+  Value whole{.type = Type::list, .is_joined_from_nothing = true, .list = List::make(parts.budget())};
   for (Integer i = 0; i < parts.length(); ++i) {
     parts.budget().charge(4);
     const Value next = parts.at(i);
     as_list_or_view(next, "each part to `join`");
     whole = concatenate(std::move(whole), next);
-    whole.number &= next.number;
+    whole.is_joined_from_nothing &= next.is_joined_from_nothing;
   }
   return whole;
 }

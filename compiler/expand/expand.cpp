@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "compiler/expand/machine.hpp"
+#include "compiler/expand/evaluator.hpp"
 #include "dsl/suggest.hpp"
 
 namespace tutti::compiler {
@@ -17,6 +17,12 @@ void check(const Case& group) {
   if (!group.hosts.empty() && std::ssize(group.hosts) != group.size) {
     throw std::invalid_argument(
         fmt::format("hosts are given for {} ranks, but the group has {}", group.hosts.size(), group.size));
+  }
+  const Levels& levels = group.levels;
+  for (const auto* places : {&levels.switches, &levels.sockets, &levels.numa_nodes, &levels.caches}) {
+    if (places->empty() || std::ssize(*places) == group.size) continue;
+    throw std::invalid_argument(fmt::format(
+        "a level of the machine is given for {} ranks, but the group has {}", places->size(), group.size));
   }
 }
 
@@ -47,9 +53,9 @@ struct Expander::State {
     try {
       const auto constant = dsl::load_constant({name, text});
       evaluation::Recorder recorder(start, budget);
-      evaluation::Machine machine(budget, groups, recorder, {});
-      machine.run(*constant);
-      return machine.result();
+      evaluation::Evaluator evaluator(budget, groups, recorder, {});
+      evaluator.run(*constant);
+      return evaluator.result();
     } catch (const dsl::Error& error) {
       throw std::invalid_argument(
           fmt::format("can't set `{}` to `{}`: {}", name, text, error.diagnostic().remark.message));
@@ -86,8 +92,8 @@ std::variant<Schedule, Refusal> Expander::expand(int rank) {
   state.budget.restart_steps();
   state.groups.restart(rank);
   evaluation::Recorder recorder(state.start, state.budget);
-  evaluation::Machine machine(state.budget, state.groups, recorder, state.arguments);
-  if (std::optional<Refusal> refusal = machine.run(state.body)) return std::move(*refusal);
+  evaluation::Evaluator evaluator(state.budget, state.groups, recorder, state.arguments);
+  if (std::optional<Refusal> refusal = evaluator.run(state.body)) return std::move(*refusal);
   return recorder.finish();
 }
 

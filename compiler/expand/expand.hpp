@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/expand/placement.hpp"
 #include "compiler/ir/schedule.hpp"
 #include "dsl/load.hpp"
 
@@ -22,6 +23,7 @@ struct Case {
   int root = 0;
   std::vector<int> hosts;  ///< Each rank's host, under any numbering. Empty: all on one host.
   Parameters parameters;
+  Levels levels;
 };
 
 /// A false `require`: the schedule is not for this group.

@@ -45,7 +45,7 @@ std::optional<Integer> first_repeated(const List& ranks, Integer size) {
 }  // namespace
 
 Groups::Groups(const Case& whole, Budget& budget)
-    : budget_(budget), root_(whole.root), host_of_(whole.hosts) {
+    : budget_(budget), root_(whole.root), host_of_(whole.hosts), levels_(whole.levels) {
   groups_.push_back({list_of(budget, {0, 1, whole.size})});
 }
 
@@ -66,34 +66,44 @@ Integer Groups::root() const {
   return *position;
 }
 
-Value Groups::hosts() { return list_value(with_hosts().hosts); }
-
-Integer Groups::host_index() {
-  if (host_of_.empty()) return 0;
-  const Group& group = with_hosts();
-  return group.host_indices.at(host_of_[static_cast<std::size_t>(group.members->integer_at(group.rank))]);
-}
-
-Groups::Group& Groups::with_hosts() {
+Value Groups::ranks_by(Level level) {
   Group& group = groups_.back();
-  if (group.hosts) return group;
-  std::vector<ListPointer> hosts;
-  if (host_of_.empty()) {
-    hosts.push_back(list_of(budget_, {0, 1, size()}));
+  ListPointer& known = group.by_level.at(static_cast<std::size_t>(level));
+  if (known) return list_value(known);
+  const std::vector<int>& part_of = parts_at(level);
+  std::vector<ListPointer> parts;
+  std::unordered_map<int, Integer> indices;
+  if (part_of.empty()) {
+    parts.push_back(list_of(budget_, {0, 1, size()}));
   } else {
     budget_.charge(size() * steps_to_place_a_rank);
-    group.host_indices.clear();
     for (Integer rank = 0; rank < size(); ++rank) {
-      const int host = host_of_[static_cast<std::size_t>(group.members->integer_at(rank))];
-      const auto [entry, is_new] = group.host_indices.try_emplace(host, hosts.size());
-      if (is_new) hosts.push_back(List::make(budget_));
-      hosts[static_cast<std::size_t>(entry->second)]->append(integer_value(rank));
+      const int part = part_of[static_cast<std::size_t>(group.members->integer_at(rank))];
+      const auto [entry, is_new] = indices.try_emplace(part, parts.size());
+      if (is_new) parts.push_back(List::make(budget_));
+      parts[static_cast<std::size_t>(entry->second)]->append(integer_value(rank));
     }
   }
   const ListPointer all = List::make(budget_);
-  for (ListPointer& ranks : hosts) all->append(list_value(std::move(ranks)));
-  group.hosts = all;
-  return group;
+  for (ListPointer& ranks : parts) all->append(list_value(std::move(ranks)));
+  if (level == Level::hosts) group.host_indices = std::move(indices);
+  known = all;
+  return list_value(all);
+}
+
+Integer Groups::host_index() {
+  if (host_of_.empty()) return 0;
+  ranks_by(Level::hosts);
+  const Group& group = groups_.back();
+  return group.host_indices.at(host_of_[static_cast<std::size_t>(group.members->integer_at(group.rank))]);
+}
+
+const std::vector<int>& Groups::parts_at(Level level) {
+  if (level == Level::hosts) return host_of_;
+  std::optional<std::vector<int>>& parts = parts_.at(static_cast<std::size_t>(level));
+  if (!parts)
+    parts = compiler::parts_at(level, static_cast<int>(groups_.front().members->length()), host_of_, levels_);
+  return *parts;
 }
 
 std::string Groups::extent() const {

@@ -1,6 +1,8 @@
 // The current group: the whole one, as narrowed and renumbered by each open `among`.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -12,13 +14,14 @@ class Groups {
  public:
   Groups(const Case& whole, Budget& budget);
 
-  /// Goes back to the whole group, as another of its ranks. Its `hosts` are kept.
+  /// Goes back to the whole group, as another of its ranks. What it has worked out of the machine is kept.
   void restart(int rank);
 
   [[nodiscard]] Integer rank() const { return groups_.back().rank; }
   [[nodiscard]] Integer size() const { return groups_.back().members->length(); }
   [[nodiscard]] Integer root() const;
-  Value hosts();
+  /// A list for each host, socket or other part of the machine, in order of their first ranks.
+  Value ranks_by(Level level);
   Integer host_index();
 
   /// Checks a peer, and gives its rank in the whole group.
@@ -32,16 +35,19 @@ class Groups {
   struct Group {
     ListPointer members;  ///< Their ranks in the whole group.
     Integer rank = 0;
-    ListPointer hosts;  ///< Made when first read, as is the next.
-    std::unordered_map<int, Integer> host_indices;
+    std::array<ListPointer, dsl::level_count> by_level;  ///< Each is made when first read.
+    std::unordered_map<int, Integer> host_indices;       ///< Made with the level of hosts.
   };
 
-  Group& with_hosts();
+  /// As `compiler::parts_at`, by rank in the whole group.
+  const std::vector<int>& parts_at(Level level);
   [[nodiscard]] std::string extent() const;
 
   Budget& budget_;
   int root_;
   std::vector<int> host_of_;  ///< By rank in the whole group; empty if there is one host.
+  Levels levels_;
+  std::array<std::optional<std::vector<int>>, dsl::level_count> parts_;
   std::vector<Group> groups_;
 };
 

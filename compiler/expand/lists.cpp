@@ -71,7 +71,7 @@ Value subscript(const Value& sequence, const Value& index) {
   if (index.type != Type::list) wrong_type(index, "an index", "an integer or a list of integers");
   const ListPointer indices = as_integers(index, "a list of indices");
   if (const auto outside = first_outside(*indices, list.length())) out_of_range(sequence, *outside);
-  return {sequence.type, 0, pick(list, indices->strides())};
+  return {.type = sequence.type, .list = pick(list, indices->strides())};
 }
 
 ListPointer pick(const List& list, std::span<const Stride> indices) {

@@ -1,6 +1,8 @@
 #include "compiler/expand/recorder.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "dsl/names.hpp"
 
@@ -34,7 +36,7 @@ void Recorder::set_pieces(const Value& count, const dsl::Location& where) {
 
 void Recorder::check_exists(dsl::Op fixed_name) const {
   const std::string why = dsl::why_lacking(schedule_.kind, fixed_name);
-  if (!why.empty()) throw Fault(Code::name, why);
+  if (!why.empty()) throw EvaluationError(Code::name, why);
 }
 
 void Recorder::check_reduction() const {
@@ -114,7 +116,36 @@ void Recorder::begin_step(const dsl::Location& where) {
 
 void Recorder::end_step() {
   open_step_ = nullptr;
-  step_is_new_ = true;
+  ++step_;
+}
+
+void Recorder::begin_together() {
+  holding_.make_room(togethers_);
+  togethers_.push_back({step_, step_});
+}
+
+void Recorder::begin_pass() {
+  Together& loop = togethers_.back();
+  loop.end_step = std::max(loop.end_step, std::exchange(step_, loop.first_step));
+}
+
+void Recorder::end_together(Integer loops) {
+  for (; loops > 0; --loops, togethers_.pop_back()) step_ = std::max(step_, togethers_.back().end_step);
+}
+
+Schedule Recorder::finish() {
+  std::vector<Transfer>& transfers = schedule_.transfers;
+  const auto is_earlier = [](const Transfer& a, const Transfer& b) { return a.step < b.step; };
+  if (!std::is_sorted(transfers.begin(), transfers.end(), is_earlier))
+    std::stable_sort(transfers.begin(), transfers.end(), is_earlier);
+  std::uint32_t number = 0;
+  std::uint32_t previous = transfers.empty() ? 0 : transfers.front().step;
+  for (Transfer& transfer : transfers) {
+    if (transfer.step != previous) ++number;
+    previous = transfer.step;
+    transfer.step = number;
+  }
+  return std::move(schedule_);
 }
 
 void Recorder::message(Action action, const List* view, int peer, const dsl::Location& where) {
@@ -127,7 +158,10 @@ void Recorder::message(Action action, const List* view, int peer, const dsl::Loc
 void Recorder::local(Action action, const Value& from, const Value& to, const dsl::Location& where) {
   const List& source = as_view(from, "the source of a transfer");
   const List& target = as_view(to, "the target of a transfer");
-  if (source.length() == 0 && target.length() == 0) return;
+  if (source.length() == 0 && target.length() == 0) {
+    empty_transfer();
+    return;
+  }
   Transfer& transfer = add(action, -1, where);
   to_blocks(source, transfer.from);
   to_blocks(target, transfer.to);
@@ -196,13 +230,11 @@ Transfer& Recorder::add(Action action, int peer, const dsl::Location& where) {
     fail(Code::limit, "one rank may have at most {} transfers", max_transfers);
   }
   holding_.budget().charge(steps_per_transfer);
-  const std::uint32_t step = transfers.empty() ? 0 : transfers.back().step + (step_is_new_ ? 1 : 0);
-  step_is_new_ = open_step_ == nullptr;
   holding_.make_room(transfers);
   Transfer& transfer = transfers.emplace_back();
   transfer.action = action;
   transfer.peer = peer;
-  transfer.step = step;
+  transfer.step = take_step();
   transfer.where = &where;
   return transfer;
 }

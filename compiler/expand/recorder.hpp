@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "compiler/expand/value.hpp"
 #include "compiler/ir/schedule.hpp"
@@ -32,13 +33,29 @@ class Recorder {
   void begin_step(const dsl::Location& where);
   void end_step();
 
+  /// Each pass of a `together for` numbers its steps from where the loop began.
+  void begin_together();
+  void begin_pass();
+  void end_together(Integer loops);
+
   /// `view` is null for a signal or a wait.
   void message(Action action, const List* view, int peer, const dsl::Location& where);
   void local(Action action, const Value& from, const Value& to, const dsl::Location& where);
 
-  Schedule finish() { return std::move(schedule_); }
+  /// A transfer of no blocks does nothing, but is still a step if it stands outside one.
+  void empty_transfer() { take_step(); }
+
+  /// Puts the transfers in order of their steps, and numbers the steps that have any from 0.
+  Schedule finish();
 
  private:
+  struct Together {
+    std::uint32_t first_step = 0;
+    std::uint32_t end_step = 0;  ///< One past the last step of its longest pass so far.
+  };
+
+  /// The step of a transfer that is written now.
+  std::uint32_t take_step() { return open_step_ != nullptr ? step_ : step_++; }
   void fix_pieces();
   /// The address of a buffer's block 0.
   Integer base(Buffer which);
@@ -54,7 +71,8 @@ class Recorder {
   Integer span_ = 0;              ///< Addresses per buffer; 0 until one is named.
   std::array<Value, 2> buffers_;  ///< `input` and `output`, once named.
   const dsl::Location* open_step_ = nullptr;
-  bool step_is_new_ = true;  ///< The next transfer is the first of its step.
+  std::uint32_t step_ = 0;           ///< The open one, or else the next. Empty steps count.
+  std::vector<Together> togethers_;  ///< Those that are open, the innermost last.
 };
 
 }  // namespace tutti::compiler::evaluation

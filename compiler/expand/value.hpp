@@ -24,8 +24,8 @@ using ListPointer = boost::intrusive_ptr<List>;
 /// A view is held as a list of block addresses (see recorder.hpp), so it shares the operations of lists.
 struct Value {
   Type type = Type::integer;
-  Integer number =
-      0;  ///< Of an integer or a boolean. In a list, 1 marks `join([])`, which may pass for a view.
+  bool is_joined_from_nothing = false;  ///< Marks the list `join([])`, which may pass for an empty view.
+  Integer number = 0;                   ///< Of an integer or a boolean.
   ListPointer list;
 };
 
@@ -67,7 +67,7 @@ class List {
     return stride.at(index - stride.position);
   }
   [[nodiscard]] Value at(Integer index) const {
-    return has_items() ? items_[static_cast<std::size_t>(index)] : Value{Type::integer, integer_at(index)};
+    return has_items() ? items_[static_cast<std::size_t>(index)] : Value{.number = integer_at(index)};
   }
 
   void append(Value value);
@@ -99,14 +99,13 @@ class List {
   std::vector<Value> items_;
 };
 
-inline Value integer_value(Integer number) { return {Type::integer, number}; }
-inline Value boolean_value(bool truth) { return {Type::boolean, truth ? 1 : 0}; }
-inline Value list_value(ListPointer list) { return {Type::list, 0, std::move(list)}; }
-inline Value view_value(ListPointer addresses) { return {Type::view, 0, std::move(addresses)}; }
+inline Value integer_value(Integer number) { return {.number = number}; }
+inline Value boolean_value(bool truth) { return {.type = Type::boolean, .number = truth ? 1 : 0}; }
+inline Value list_value(ListPointer list) { return {.type = Type::list, .list = std::move(list)}; }
+inline Value view_value(ListPointer addresses) { return {.type = Type::view, .list = std::move(addresses)}; }
 inline Integer depth_of(const Value& value) { return value.list ? value.list->depth() : 0; }
 inline bool passes_for_view(const Value& value) {
-  return value.type == Type::view ||
-         (value.type == Type::list && value.number == 1 && value.list->length() == 0);
+  return value.type == Type::view || (value.is_joined_from_nothing && value.list->length() == 0);
 }
 
 ListPointer list_of(Budget& budget, const Stride& stride);

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <bit>
 #include <set>
-#include <span>
 
 #include "compiler/verify/fault.hpp"
+#include "compiler/verify/placements.hpp"
 #include "compiler/verify/prove.hpp"
 
 namespace tutti::compiler {
@@ -16,64 +16,59 @@ namespace {
 
 constexpr std::int64_t max_work_per_size = 300 * default_budget;
 
-std::vector<std::vector<int>> standard_placements(int size) {
-  std::vector<std::vector<int>> all(5);
-  for (int r = 0; r < size; ++r) {
-    auto placement = all.begin();
-    for (const int host : {0, r, r / 2, r % 3, (r + 1) / 2}) (placement++)->push_back(host);
-  }
-  std::vector<std::vector<int>> distinct;
-  for (std::vector<int>& hosts : all) {
-    if (std::find(distinct.begin(), distinct.end(), hosts) == distinct.end())
-      distinct.push_back(std::move(hosts));
-  }
-  return distinct;
-}
-
 /// The cases of one size: `roots` roots from that of `first` onwards, each in every placement.
 struct Cases {
   Case first;
   int roots = 1;
-  std::vector<std::vector<int>> placements;
+  std::vector<NamedPlacement> placements;
 
   [[nodiscard]] std::int64_t count() const { return roots * std::ssize(placements); }
+  [[nodiscard]] const NamedPlacement& placement(std::int64_t index) const {
+    return placements[index % std::ssize(placements)];
+  }
 
   Case operator[](std::int64_t index) const {
     const auto root = static_cast<int>(first.root + index / std::ssize(placements));
-    return {first.size, index < std::ssize(placements) ? root : root % first.size,
-            placements[index % std::ssize(placements)], first.parameters};
+    return {first.size, index < std::ssize(placements) ? root : root % first.size, placement(index).hosts,
+            first.parameters, placement(index).levels};
   }
 };
 
 Cases cases_of(const dsl::Definition& definition, const Case& group, Roots roots) {
   const bool every_root = roots == Roots::all && dsl::traits(definition.kind).rooted;
-  return {group, every_root ? std::max(group.size, 1) : 1, {group.hosts}};
+  return {group, every_root ? std::max(group.size, 1) : 1, {{"", group.hosts, group.levels}}};
 }
 
 Cases cases_of(const dsl::Definition& definition, const Sweep& sweep, int size) {
   const int root = dsl::traits(definition.kind).rooted ? sweep.root.value_or(0) : 0;
-  Cases cases = cases_of(definition, {size, root, sweep.hosts, sweep.parameters},
+  Cases cases = cases_of(definition, {size, root, sweep.hosts, sweep.parameters, sweep.levels},
                          sweep.root ? Roots::given : Roots::all);
   if (root >= size && size > 0) cases.roots = 0;
   // A group that is too large for any proof is refused in its first case, which then needs no placement.
-  if (definition.reads_hosts && sweep.hosts.empty() && size <= Meter::max_ranks)
-    cases.placements = standard_placements(size);
+  if (!definition.reads_hosts || size < 1 || size > Meter::max_ranks) return cases;
+  if (sweep.machine) {
+    cases.placements = {{name_of(*sweep.machine), sweep.machine->hosts(size), sweep.machine->levels(size)}};
+  } else if (sweep.hosts.empty()) {
+    cases.placements = standard_placements(size, definition.reads_levels);
+  } else {
+    cases.placements.front().name = placement_text(size, sweep.hosts, sweep.levels);
+  }
   return cases;
 }
 
 /// "at 6 ranks (root 2, hosts 0,0,1,1,2,2)".
 std::string case_text(const dsl::Definition& definition, const Case& group) {
-  constexpr std::size_t max_hosts = 40;
   std::vector<std::string> details;
   if (dsl::traits(definition.kind).rooted) details.push_back(fmt::format("root {}", group.root));
-  if (definition.reads_hosts && !group.hosts.empty()) {
-    const auto shown = std::span(group.hosts).first(std::min(group.hosts.size(), max_hosts));
-    details.push_back(
-        fmt::format("hosts {}{}", fmt::join(shown, ","), shown.size() < group.hosts.size() ? ",..." : ""));
-  }
+  if (definition.reads_hosts && !(group.hosts.empty() && group.levels.empty()))
+    details.push_back(placement_text(group.size, group.hosts, group.levels));
   for (const auto& [name, value] : group.parameters) details.push_back(fmt::format("{}={}", name, value));
   const std::string size = "at " + counted(group.size, "rank");
   return details.empty() ? size : fmt::format("{} ({})", size, fmt::join(details, ", "));
+}
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
 }
 
 std::string sizes_text(const std::vector<int>& sizes) {
@@ -97,12 +92,15 @@ class Verifier {
     for (std::int64_t i = 0; i < cases.count(); ++i) {
       const Case group = cases[i];
       if (on_case_) on_case_(group);
+      const std::int64_t proved_earlier = proved();
       std::vector<Expansion> ranks;
       if (!attempt(group, [&] { ranks = expand_group(definition_, group, meter); })) return;
       if (!attempt(group, [&] { record(prove(definition_, std::move(ranks), meter)); })) {
         prefer_evaluation_error(cases, i + 1, meter);
         return;
       }
+      add_once(proved() > proved_earlier ? verdict_.placements : verdict_.refused_placements,
+               cases.placement(i).name);
       if (i == 0) meter.foresee(Cost{.work = meter.work() - work_before}.times(cases.count() - 1));
     }
     if (cases.count() > 0)
@@ -137,6 +135,7 @@ class Verifier {
 
   Verdict finish() {
     if (!verdict_.sound()) verdict_.properties = {};
+    for (const std::string& name : verdict_.placements) std::erase(verdict_.refused_placements, name);
     verdict_.note =
         verdict_.sizes.empty() ? "verified at no size" : "verified at " + sizes_text(verdict_.sizes);
     return std::move(verdict_);
@@ -213,16 +212,39 @@ Verdict verify(const dsl::Definition& definition, const Case& group) {
   return verifier.finish();
 }
 
-Verdict verify(const dsl::Definition& definition, const Sweep& sweep, const Progress& progress) {
+Verdict verify(const dsl::Definition& definition, const Sweep& sweep, const SweepObserver& observer) {
   const std::set<int> sizes(sweep.sizes.begin(), sweep.sizes.end());
   std::int64_t done = 0;
   Verifier verifier(definition, [&](const Case& next) {
-    if (progress) progress(next, done, std::ssize(sizes));
+    if (observer) observer(next, done, std::ssize(sizes));
   });
   for (auto size = sizes.begin(); size != sizes.end() && !verifier.failed(); ++size, ++done) {
     verifier.check_size(cases_of(definition, sweep, *size));
   }
   return verifier.finish();
+}
+
+bool is_uneven_in_standard_placements(const dsl::Definition& definition, const Parameters& parameters) {
+  // Enough for three hosts of four ranks, and four of three.
+  constexpr int largest_size = 12;
+  Meter meter(default_budget / 10);
+  const Sweep sweep{.root = 0, .parameters = parameters};
+  for (int size = 2; size <= largest_size; ++size) {
+    const Cases cases = cases_of(definition, sweep, size);
+    for (std::int64_t i = 0; i < cases.count(); ++i) {
+      try {
+        Verifier verifier(definition);
+        verifier.check_size(cases_of(definition, cases[i], Roots::given), meter);
+        const Verdict verdict = verifier.finish();
+        if (verdict.sound() && !verdict.properties.uneven) return false;
+      } catch (const OverLimit&) {
+        return true;
+      } catch (const std::invalid_argument&) {
+        break;  // A parameter has no value at this size.
+      }
+    }
+  }
+  return true;
 }
 
 Verdict verify_group(const dsl::Definition& definition, const Case& group, Roots roots, std::int64_t budget) {

@@ -59,18 +59,20 @@ struct Failure {
   std::vector<int> ranks;   ///< Those involved, the one that the diagnostic is about first.
   std::vector<Wait> waits;  ///< deadlock: the cycle, in order. unmatched, mismatch: the messages at fault.
   std::optional<WrongResult> wrong;
-  bool compiler_bug = false;  ///< The schedule is sound as written, and the optimizer broke it.
+  bool compiler_bug = false;  ///< The schedule is sound as written, and the compiler broke it.
 };
 
 struct Verdict {
   std::optional<Failure> failure;
-  Properties properties;               ///< All false unless `sound()`.
-  std::int64_t cases = 0;              ///< How many were proved.
-  std::vector<int> sizes;              ///< At which some case was proved, ascending.
-  std::vector<int> refused_sizes;      ///< At which a `require` refused every case.
-  std::optional<dsl::Remark> refusal;  ///< The first false `require` met.
-  bool complete = true;                ///< False if `verify_group` had to settle for smaller sizes.
-  std::string note;                    ///< What was covered, as a phrase: "verified at sizes 1..33".
+  Properties properties;                        ///< All false unless `sound()`.
+  std::int64_t cases = 0;                       ///< How many were proved.
+  std::vector<int> sizes;                       ///< At which some case was proved, ascending.
+  std::vector<int> refused_sizes;               ///< At which a `require` refused every case.
+  std::optional<dsl::Remark> refusal;           ///< The first false `require` met.
+  std::vector<std::string> placements;          ///< The names of those in which some case was proved.
+  std::vector<std::string> refused_placements;  ///< And of those in which a `require` refused every case.
+  bool complete = true;                         ///< False if `verify_group` had to settle for smaller sizes.
+  std::string note;                             ///< What was covered, as a phrase: "verified at sizes 1..33".
 
   /// Trying nothing proves nothing.
   [[nodiscard]] bool sound() const { return !failure && cases > 0; }
@@ -83,20 +85,26 @@ inline constexpr int largest_default_size = 33;
 struct Sweep {
   std::vector<int> sizes;
   std::optional<int> root;  ///< Default: every root. Sizes that lack this rank are left out.
-  std::vector<int> hosts;   ///< Default: the five standard placements, if the schedule reads `hosts`.
+  std::vector<int> hosts;   ///< With `levels`, one placement. Default: those of `standard_placements`.
   Parameters parameters;
+  Levels levels;
+  std::optional<RegularMachine> machine;  ///< In place of `hosts` and `levels`, a placement for any size.
 };
 
 /// Called before each case of a sweep, with how many of its sizes are done.
-using Progress = std::function<void(const Case& next, std::int64_t done, std::int64_t total)>;
+using SweepObserver = std::function<void(const Case& next, std::int64_t done, std::int64_t total)>;
 
-/// Checks one case as written, and as optimized for every target. A size that would need over 2 GiB or about
-/// five minutes fails with `limit`. Like the functions below, throws `std::invalid_argument` as `Expander`
-/// does.
+/// Checks one case as written, and as optimized and lowered for every target. A size that would need over 2
+/// GiB or about five minutes fails with `limit`. Like the functions below, throws `std::invalid_argument` as
+/// `Expander` does.
 Verdict verify(const dsl::Definition& definition, const Case& group);
 
 /// Checks the sizes in ascending order, and stops at the first that fails.
-Verdict verify(const dsl::Definition& definition, const Sweep& sweep, const Progress& progress = {});
+Verdict verify(const dsl::Definition& definition, const Sweep& sweep, const SweepObserver& observer = {});
+
+/// False if some small group, in a standard placement, shows that the schedule can't take uneven rows. It
+/// takes a tenth of a second at most, and passes over cases that have a fault.
+bool is_uneven_in_standard_placements(const dsl::Definition& definition, const Parameters& parameters);
 
 enum class Roots : std::uint8_t { given, all };
 

@@ -48,9 +48,9 @@ std::uint64_t total_of(const std::vector<Row>& rows) {
 }  // namespace
 
 dsl::Kind kind_of(Kind kind) {
-  if (kind > Kind::alltoall)
+  if (!kinds::is_kind(kind))
     throw Error(Cause::argument, fmt::format("there is no kind {}", static_cast<int>(kind)));
-  return static_cast<dsl::Kind>(kind);
+  return kind;
 }
 
 Arguments::Arguments(const Call& call, int rank, int size)

@@ -75,7 +75,7 @@ TEST_CASE("uneven needs equal lengths at both ends, which both ranks know") {
 TEST_CASE("a sweep tries every root, and skips what a require refuses") {
   CHECK(verify(good("bcast_knomial"), sizes_up_to(4)).cases == 1 + 2 + 3 + 4);
   CHECK(verify(good("bcast_knomial"), Sweep{.sizes = {1, 2, 3, 4}, .root = 2}).sizes == std::vector{3, 4});
-  CHECK(verify(good("allreduce_by_host"), Sweep{{6}}).cases == 5);
+  CHECK(verify(good("allreduce_by_host"), Sweep{{6}}).cases == 9);
 
   std::vector<int> announced;
   const Verdict swing =

@@ -9,14 +9,14 @@ if(TUTTI_JIT)
   install(TARGETS tutti_jit LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()
 
-# runtime/include has links to the compiler's headers, which are installed in their place.
+# runtime/include has links to the language's and the compiler's headers, which are installed in their place.
 file(GLOB headers runtime/include/tutti/*)
 foreach(header IN LISTS headers)
   if(NOT IS_SYMLINK ${header})
     install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tutti)
   endif()
 endforeach()
-install(DIRECTORY compiler/include/ TYPE INCLUDE)
+install(DIRECTORY dsl/include/ compiler/include/ TYPE INCLUDE)
 install(DIRECTORY schedules/ DESTINATION ${CMAKE_INSTALL_DATADIR}/tutti/schedules
   FILES_MATCHING PATTERN "*.tutti" PATTERN "*.toml")
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/tutti)

@@ -7,26 +7,10 @@
 #include <span>
 #include <string_view>
 #include <tutti/error.hpp>
+#include <tutti/kind.hpp>
 #include <tutti/types.hpp>
 
 namespace tutti {
-
-/// A buffer holds one row of `count` elements, or a row for each rank.
-enum class Kind : std::uint8_t {
-  barrier,         ///< No rank returns before all have called.
-  fanin,           ///< The root does not return before all have called.
-  fanout,          ///< No rank returns before the root has called.
-  bcast,           ///< The root's `output` goes to every `output`. There is no `input`.
-  reduce,          ///< The root gets all inputs combined.
-  allreduce,       ///< Every rank gets all inputs combined.
-  scan,            ///< Rank r gets the inputs of ranks 0 to r combined.
-  exscan,          ///< Rank r gets the inputs of the ranks before it combined; rank 0 gets nothing.
-  gather,          ///< Row r of the root's `output` is rank r's input.
-  allgather,       ///< Row r of every `output` is rank r's input.
-  scatter,         ///< Rank r gets row r of the root's `input`.
-  reduce_scatter,  ///< Rank r gets row r of all inputs combined.
-  alltoall,        ///< Row s of rank r's `output` is row r of rank s's `input`.
-};
 
 /// An operator of the application's own. It must be associative.
 struct UserOperator {

@@ -97,13 +97,14 @@ inline bool holds(std::size_t elements, const Rows* rows, std::size_t even_eleme
 
 /// Spares the usual call the time that `check_lengths` takes.
 inline bool lengths_fit(const Call& call, std::size_t input, std::size_t output, int rank, int size) {
-  const Kind kind = call.kind;
-  const std::size_t all_rows = call.count * static_cast<std::size_t>(size);
-  const bool gathers = kind == Kind::gather || kind == Kind::allgather || kind == Kind::alltoall;
-  const bool no_input = kind == Kind::scatter && rank != call.root;
-  const bool no_output = (kind == Kind::reduce || kind == Kind::gather) && rank != call.root;
-  return (no_input || holds(input, call.input_rows, kind >= Kind::scatter ? all_rows : call.count)) &&
-         (no_output || holds(output, call.output_rows, gathers ? all_rows : call.count));
+  const kinds::KindTraits& kind = kinds::traits(call.kind);
+  const auto elements = [&](kinds::Rows rows) {
+    return call.count * static_cast<std::size_t>(kinds::row_count(rows, size));
+  };
+  return (!kinds::has_input(call.kind, rank, call.root) ||
+          holds(input, call.input_rows, elements(kind.input))) &&
+         (!kinds::has_result(call.kind, rank, call.root) ||
+          holds(output, call.output_rows, elements(kind.output)));
 }
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/verify/fault.hpp"
+#include "compiler/verify/placements.hpp"
 #include "compiler/verify/verify.hpp"
 #include "dsl/module.hpp"
 #include "tools/command/cli/commands.hpp"
@@ -20,7 +21,7 @@ using Json = nlohmann::ordered_json;
 using compiler::Verdict;
 
 /// What came of one schedule, or of a file that yields none.
-struct Report {
+struct Outcome {
   std::string word;
   const dsl::Definition* definition = nullptr;
   Verdict verdict;
@@ -40,9 +41,9 @@ bool defines_something(const std::string& path) {
 }
 
 /// Those that apply to the kind, with their names.
-std::vector<std::pair<const char*, bool>> properties_of(const Report& report) {
-  const compiler::Properties applies = compiler::applicable_properties(report.definition->kind);
-  const compiler::Properties& held = report.verdict.properties;
+std::vector<std::pair<const char*, bool>> properties_of(const Outcome& outcome) {
+  const compiler::Properties applies = compiler::applicable_properties(outcome.definition->kind);
+  const compiler::Properties& held = outcome.verdict.properties;
   std::vector<std::pair<const char*, bool>> properties;
   if (applies.ordered) properties.emplace_back("ordered", held.ordered);
   if (applies.uniform) properties.emplace_back("uniform", held.uniform);
@@ -50,25 +51,29 @@ std::vector<std::pair<const char*, bool>> properties_of(const Report& report) {
   return properties;
 }
 
-void print_text(const Report& report) {
-  const Verdict& verdict = report.verdict;
+void print_text(const Outcome& outcome) {
+  const Verdict& verdict = outcome.verdict;
   const std::string name =
-      report.definition != nullptr ? catalog::full_name(*report.definition) : report.word;
+      outcome.definition != nullptr ? catalog::full_name(*outcome.definition) : outcome.word;
   std::fflush(stdout);
   if (verdict.failure) {
     fmt::print(stderr, "{}{}: failed\n", dsl::render(verdict.failure->diagnostic), name);
-  } else if (report.is_clean_library) {
+  } else if (outcome.is_clean_library) {
     fmt::print("{}: no schedules to prove; its functions and patterns have no syntax or name errors\n", name);
   } else if (!verdict.sound()) {
     fmt::print(stderr, "{}: failed, because nothing was tried: {}\n", name, why_untried(verdict));
   } else {
     fmt::print("{}: ok", name);
-    for (const auto& [property, held] : properties_of(report))
+    for (const auto& [property, held] : properties_of(outcome))
       fmt::print(" {}={}", property, held ? "yes" : "no");
     fmt::print(" ({}; {}", verdict.note, compiler::counted(verdict.cases, "case"));
     if (verdict.refusal && !verdict.refused_sizes.empty()) {
       fmt::print("; skipped {}: {}", compiler::as_ranges(verdict.refused_sizes), verdict.refusal->message);
     }
+    if (!verdict.placements.empty())
+      fmt::print("; placements: {}", compiler::placements_text(verdict.placements));
+    if (!verdict.refused_placements.empty())
+      fmt::print("; refused: {}", compiler::placements_text(verdict.refused_placements));
     fmt::print(")\n");
   }
 }
@@ -118,6 +123,13 @@ Json to_json(const compiler::Failure& failure, const dsl::Definition* definition
   json["size"] = failure.group.size;
   if (dsl::traits(definition->kind).rooted) json["root"] = failure.group.root;
   if (!failure.group.hosts.empty()) json["hosts"] = failure.group.hosts;
+  const auto add_level = [&](const char* name, const std::vector<int>& places) {
+    if (!places.empty()) json[name] = places;
+  };
+  add_level("switches", failure.group.levels.switches);
+  add_level("sockets", failure.group.levels.sockets);
+  add_level("numa_nodes", failure.group.levels.numa_nodes);
+  add_level("caches", failure.group.levels.caches);
   json["ranks"] = failure.ranks;
   if (!failure.waits.empty()) {
     json[failure.diagnostic.code == dsl::Code::deadlock ? "cycle" : "messages"] = to_json(failure.waits);
@@ -127,20 +139,24 @@ Json to_json(const compiler::Failure& failure, const dsl::Definition* definition
   return json;
 }
 
-Json to_json(const Report& report) {
-  const Verdict& verdict = report.verdict;
-  Json json{{"argument", report.word}, {"ok", report.is_ok()}};
-  if (report.definition != nullptr) {
-    json["name"] = catalog::full_name(*report.definition);
+Json to_json(const Outcome& outcome) {
+  const Verdict& verdict = outcome.verdict;
+  Json json{{"argument", outcome.word}, {"ok", outcome.is_ok()}};
+  if (outcome.definition != nullptr) {
+    json["name"] = catalog::full_name(*outcome.definition);
     json["cases"] = verdict.cases;
     json["sizes"] = verdict.sizes;
     json["skipped_sizes"] = verdict.refused_sizes;
+    if (outcome.definition->reads_hosts) {
+      json["placements"] = verdict.placements;
+      json["refused_placements"] = verdict.refused_placements;
+    }
   }
   if (verdict.sound()) {
-    for (const auto& [property, held] : properties_of(report)) json[property] = held;
+    for (const auto& [property, held] : properties_of(outcome)) json[property] = held;
   }
   if (verdict.refusal) json["refusal"] = to_json(*verdict.refusal);
-  if (verdict.failure) json["error"] = to_json(*verdict.failure, report.definition);
+  if (verdict.failure) json["error"] = to_json(*verdict.failure, outcome.definition);
   return json;
 }
 
@@ -162,17 +178,17 @@ class Check final : public Command {
     compiler::Sweep sweep = options_.parse();
     if (!root_.empty())
       sweep.root = static_cast<int>(parse_integer("--root", root_, 0, sweep.sizes.back() - 1));
-    std::vector<Report> reports = load();
+    std::vector<Outcome> outcomes = load();
     if (all_loaded_) refuse_unknown_parameters(sweep.parameters, {definitions_.begin(), definitions_.end()});
     bool all_ok = true;
     Json results = Json::array();
-    for (Report& report : reports) {
-      if (report.definition != nullptr) report.verdict = prove(*report.definition, sweep);
-      all_ok = all_ok && report.is_ok();
+    for (Outcome& outcome : outcomes) {
+      if (outcome.definition != nullptr) outcome.verdict = prove(*outcome.definition, sweep);
+      all_ok = all_ok && outcome.is_ok();
       if (json_) {
-        results.push_back(to_json(report));
+        results.push_back(to_json(outcome));
       } else {
-        print_text(report);
+        print_text(outcome);
       }
     }
     const Json all{{"ok", all_ok}, {"schedules", results}};
@@ -182,20 +198,20 @@ class Check final : public Command {
 
  private:
   /// Before any proof begins, so that wrong usage shows at once.
-  std::vector<Report> load() {
-    std::vector<Report> reports;
+  std::vector<Outcome> load() {
+    std::vector<Outcome> outcomes;
     for (const std::string& word : words_) {
       try {
         std::vector<dsl::Definition> found = find_schedules(word);
-        if (found.empty()) reports.push_back({.word = word, .is_clean_library = defines_something(word)});
+        if (found.empty()) outcomes.push_back({.word = word, .is_clean_library = defines_something(word)});
         for (dsl::Definition& definition : found)
-          reports.push_back({word, &definitions_.emplace_back(std::move(definition))});
+          outcomes.push_back({word, &definitions_.emplace_back(std::move(definition))});
       } catch (const dsl::Error& error) {
-        reports.push_back({word, nullptr, {.failure = compiler::Failure{error.diagnostic()}}});
+        outcomes.push_back({word, nullptr, {.failure = compiler::Failure{error.diagnostic()}}});
         all_loaded_ = false;
       }
     }
-    return reports;
+    return outcomes;
   }
 
   std::vector<std::string> words_;

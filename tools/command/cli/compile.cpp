@@ -9,6 +9,7 @@
 #include "compiler/backends/cpp/unit.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/verify/fault.hpp"
+#include "compiler/verify/placements.hpp"
 #include "dsl/module.hpp"
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/output_file.hpp"
@@ -55,6 +56,10 @@ compiler::Compilation compile(const dsl::Definition& definition, const compiler:
   if (verdict.refusal && !verdict.refused_sizes.empty())
     fmt::print("{}: skipped {}: {}\n", name, compiler::as_ranges(verdict.refused_sizes),
                verdict.refusal->message);
+  if (verdict.refusal && !verdict.refused_placements.empty())
+    fmt::print("{}: compiled for the placements {}, but not for {}: {}\n", name,
+               compiler::placements_text(verdict.placements),
+               compiler::placements_text(verdict.refused_placements), verdict.refusal->message);
   return compiler::compile_ahead(definition, cases, std::move(verdict));
 }
 

@@ -9,6 +9,7 @@
 
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/verify/fault.hpp"
+#include "compiler/verify/placements.hpp"
 #include "dsl/suggest.hpp"
 #include "tools/command/cli/values.hpp"
 
@@ -56,16 +57,22 @@ bool has_parameter(const dsl::Definition& definition, const std::string& name) {
 }  // namespace
 
 void SweepOptions::declare(Arguments& arguments) {
-  arguments.text("-n,--ranks", ranks_, "Group sizes, such as 1..16,32 (default: 1..33, or that of --hosts)");
+  arguments.text("-n,--ranks", ranks_,
+                 "Group sizes, such as 1..16,32 (default: 1..33, or that of the placement)");
   arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
-  arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0 (default: five placements)");
+  placement_.declare(arguments, "a range of placements");
 }
 
 compiler::Sweep SweepOptions::parse() const {
-  compiler::Sweep sweep{.hosts = parse_hosts(hosts_), .parameters = parse_parameters(settings_)};
+  compiler::Sweep sweep{.parameters = parse_parameters(settings_), .machine = placement_.machine()};
   const std::string usual_sizes = fmt::format("1..{}", compiler::largest_default_size);
-  sweep.sizes = parse_ranks(ranks_or_default(ranks_, hosts_, usual_sizes), std::numeric_limits<int>::max());
-  for (const int size : sweep.sizes) parse_hosts(hosts_, size);
+  sweep.sizes = parse_ranks(placement_.ranks_or(ranks_, usual_sizes), std::numeric_limits<int>::max());
+  for (const int size : sweep.sizes) placement_.check_size(size);
+  if (!sweep.machine) {
+    compiler::Case given = placement_.place(sweep.sizes.front());
+    sweep.hosts = std::move(given.hosts);
+    sweep.levels = std::move(given.levels);
+  }
   return sweep;
 }
 
@@ -110,8 +117,14 @@ compiler::Verdict prove(const dsl::Definition& definition, compiler::Sweep sweep
 
 std::string why_untried(const compiler::Verdict& verdict) {
   if (!verdict.refusal) return "the file defines nothing";
-  return fmt::format("{}:{} refuses every size asked for: {}", verdict.refusal->file, verdict.refusal->line,
-                     verdict.refusal->message);
+  const dsl::Remark& refusal = *verdict.refusal;
+  if (verdict.refused_placements.empty())
+    return fmt::format("{}:{} refuses every size asked for: {}", refusal.file, refusal.line, refusal.message);
+  return fmt::format(
+      "{}:{} refuses each placement tried ({}) at {} ranks: {}; name one that it takes with "
+      "--ranks-per-host, --machine or --hosts",
+      refusal.file, refusal.line, compiler::placements_text(verdict.refused_placements),
+      compiler::as_ranges(verdict.refused_sizes), refusal.message);
 }
 
 }  // namespace tutti::cli

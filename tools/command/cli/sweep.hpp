@@ -3,10 +3,11 @@
 
 #include "compiler/verify/verify.hpp"
 #include "tools/command/cli/command.hpp"
+#include "tools/command/cli/placement_options.hpp"
 
 namespace tutti::cli {
 
-/// `--ranks`, `--set` and `--hosts`.
+/// `--ranks`, `--set` and the placement.
 class SweepOptions {
  public:
   void declare(Arguments& arguments);
@@ -15,7 +16,7 @@ class SweepOptions {
  private:
   std::string ranks_;
   std::vector<std::string> settings_;
-  std::string hosts_;
+  PlacementOptions placement_;
 };
 
 /// Throws `UsageError` for a parameter that none of the schedules has.

@@ -1,4 +1,4 @@
-#include "compiler/expand/machine.hpp"
+#include "compiler/expand/evaluator.hpp"
 
 #include <functional>
 #include <type_traits>
@@ -27,7 +27,7 @@ constexpr Integer steps_per_call = 4;
 
 }  // namespace
 
-std::optional<Refusal> Machine::run(const dsl::Routine& routine) {
+std::optional<Refusal> Evaluator::run(const dsl::Routine& routine) {
   stack_.reserve(routine.slots + usual_stack_values);
   stack_.resize(routine.slots);
   frame_ = {&routine, routine.code.data(), 0};
@@ -40,13 +40,14 @@ std::optional<Refusal> Machine::run(const dsl::Routine& routine) {
         budget_.charge(std::exchange(unpaid, 0));
       execute(*at);
     }
-  } catch (const Fault& fault) {
+  } catch (const EvaluationError& fault) {
     throw dsl::Error(diagnose(fault, at->where));
   }
   return std::move(refusal_);
 }
 
-[[gnu::always_inline]] inline void Machine::execute(const Instruction& at) {
+/// It has no `default`, so that an instruction without a case fails to compile.
+[[gnu::always_inline]] inline void Evaluator::execute(const Instruction& at) {
   switch (at.op) {
     case Op::integer: push_integer(at.number); break;
     case Op::boolean: push(boolean_value(at.number == 1)); break;
@@ -74,36 +75,19 @@ std::optional<Refusal> Machine::run(const dsl::Routine& routine) {
     case Op::jump_if: jump_if(as_boolean(pop(), "a condition"), at); break;
     case Op::jump_unless: jump_if(!as_boolean(pop(), "a condition"), at); break;
     case Op::next: next_element(at); break;
-    default: execute_other(at);
-  }
-}
-
-/// Kept apart, so that the loop over the commonest instructions stays small.
-void Machine::execute_other(const Instruction& at) {
-  switch (at.op) {
     case Op::store_element: store_element(at); break;
     case Op::argument: take_argument(at); break;
-    case Op::parameter:
-      if (top().type == Type::view) wrong_type(top(), "a parameter", "an integer, a boolean or a list");
-      slot(at.slot) = pop();
-      break;
+    case Op::parameter: set_parameter(at); break;
     case Op::list: push(list_value(List::make(budget_))); break;
-    case Op::append: {
-      Value last = pop();
-      top().list->append(std::move(last));
-      break;
-    }
-    case Op::index: {
-      const Value index = pop();
-      top() = subscript(top(), index);
-      break;
-    }
+    case Op::append: append(); break;
+    case Op::index: index(); break;
     case Op::builtin: call_builtin(at); break;
     case Op::root:
       recorder_.check_exists(Op::root);
       push_integer(groups_.root());
       break;
-    case Op::hosts: push(groups_.hosts()); break;
+    case Op::hosts: push(groups_.ranks_by(Level::hosts)); break;
+    case Op::level: push(groups_.ranks_by(static_cast<Level>(at.slot))); break;
     case Op::host_index: push_integer(groups_.host_index()); break;
     case Op::input: push(recorder_.buffer(Buffer::input)); break;
     case Op::output: push(recorder_.buffer(Buffer::output)); break;
@@ -119,30 +103,20 @@ void Machine::execute_other(const Instruction& at) {
     case Op::logical_or: short_circuit(true, at); break;
     case Op::logical_and: short_circuit(false, at); break;
     case Op::condition: as_boolean(top(), "each side of `and` and `or`"); break;
-    case Op::iterate:
-      as_list_or_view(top(), "what `for` goes through");
-      slot(at.slot) = pop();
-      slot(at.slot + 1) = integer_value(0);
-      break;
+    case Op::iterate: begin_iteration(at); break;
     case Op::call: enter(*frame_.routine->callees[static_cast<std::size_t>(at.slot)]); break;
     case Op::leave: leave(at.number == 1); break;
-    case Op::fail: report(message(at));
-    case Op::refuse:
-      refusal_ = {&at.where, message(at).text};
-      frame_.next = nullptr;
-      break;
-    default: execute_schedule_statement(at);
-  }
-}
-
-void Machine::execute_schedule_statement(const Instruction& at) {
-  switch (at.op) {
+    case Op::fail: report(text(at));
+    case Op::refuse: refuse(at); break;
     case Op::preamble: recorder_.check_preamble(); break;
     case Op::pieces: recorder_.set_pieces(pop(), at.where); break;
-    case Op::scratch: top() = recorder_.scratch(top(), message(at).text, at.where); break;
-    case Op::scratch_like: top() = recorder_.scratch_like(top(), message(at).text, at.where); break;
+    case Op::scratch: top() = recorder_.scratch(top(), text(at).text, at.where); break;
+    case Op::scratch_like: top() = recorder_.scratch_like(top(), text(at).text, at.where); break;
     case Op::begin_step: recorder_.begin_step(at.where); break;
     case Op::end_step: recorder_.end_step(); break;
+    case Op::begin_together: recorder_.begin_together(); break;
+    case Op::begin_pass: recorder_.begin_pass(); break;
+    case Op::end_together: recorder_.end_together(at.number); break;
     case Op::begin_among: jump_if(!groups_.enter(pop()), at); break;
     case Op::end_among: groups_.leave(at.number); break;
     case Op::reduction: recorder_.check_reduction(); break;
@@ -152,13 +126,12 @@ void Machine::execute_schedule_statement(const Instruction& at) {
     case Op::reduce: transfer(Action::reduce, at); break;
     case Op::copy: transfer(Action::copy, at); break;
     case Op::combine: transfer(Action::combine, at); break;
-    default:
-      recorder_.message(at.op == Op::signal ? Action::send : Action::recv, nullptr, groups_.whole_rank(pop()),
-                        at.where);
+    case Op::signal: signal_or_wait(Action::send, at); break;
+    case Op::wait: signal_or_wait(Action::recv, at); break;
   }
 }
 
-dsl::Diagnostic Machine::diagnose(const Fault& fault, const dsl::Location& where) const {
+dsl::Diagnostic Evaluator::diagnose(const EvaluationError& fault, const dsl::Location& where) const {
   dsl::Diagnostic diagnostic{fault.code(), dsl::remark_at(where, fault.what()), {}};
   const dsl::Routine* callee = frame_.routine;
   const Instruction* shown = nullptr;
@@ -173,26 +146,26 @@ dsl::Diagnostic Machine::diagnose(const Fault& fault, const dsl::Location& where
   return diagnostic;
 }
 
-inline Value Machine::pop() {
+inline Value Evaluator::pop() {
   Value value = std::move(stack_.back());
   stack_.pop_back();
   return value;
 }
 
-std::span<const Value> Machine::topmost(Integer count) {
+std::span<const Value> Evaluator::topmost(Integer count) {
   return std::span(stack_).last(static_cast<std::size_t>(count));
 }
 
-inline void Machine::jump_if(bool condition, const Instruction& at) {
+inline void Evaluator::jump_if(bool condition, const Instruction& at) {
   if (condition) frame_.next = frame_.routine->code.data() + at.number;
 }
 
-const dsl::Message& Machine::message(const Instruction& at) const {
-  return frame_.routine->messages[static_cast<std::size_t>(at.slot)];
+const dsl::Wording& Evaluator::text(const Instruction& at) const {
+  return frame_.routine->texts[static_cast<std::size_t>(at.slot)];
 }
 
 template <typename Operation>
-[[gnu::always_inline]] inline void Machine::on_integers(std::string_view sign, Operation operation) {
+[[gnu::always_inline]] inline void Evaluator::on_integers(std::string_view sign, Operation operation) {
   Value& a = stack_[stack_.size() - 2];
   const Value& b = top();
   if (a.type != Type::integer || b.type != Type::integer) not_integers(sign, a, b);
@@ -206,30 +179,30 @@ template <typename Operation>
   stack_.pop_back();
 }
 
-void Machine::compare_equal(bool wanted) {
+void Evaluator::compare_equal(bool wanted) {
   const Value right = pop();
   top() = boolean_value(equal(top(), right) == wanted);
 }
 
-void Machine::contains() {
+void Evaluator::contains() {
   const Value list = pop();
   top() = boolean_value(find(as_list(list, "what follows `in`"), top()).has_value());
 }
 
-void Machine::join_top_two() {
+void Evaluator::join_top_two() {
   const Value right = pop();
   // In `xs = xs ++ more`, letting go of the old `xs` early lets the list grow in place.
   if (frame_.next->op == Op::store) slot(frame_.next->slot) = {};
   top() = concatenate(std::move(top()), right);
 }
 
-void Machine::short_circuit(bool decisive, const Instruction& at) {
+void Evaluator::short_circuit(bool decisive, const Instruction& at) {
   const bool decided = as_boolean(top(), "each side of `and` and `or`") == decisive;
   if (!decided) stack_.pop_back();
   jump_if(decided, at);
 }
 
-inline void Machine::next_element(const Instruction& at) {
+inline void Evaluator::next_element(const Instruction& at) {
   Value& sequence = slot(at.slot);
   Integer& position = slot(at.slot + 1).number;
   const bool done = position == sequence.list->length();
@@ -241,13 +214,13 @@ inline void Machine::next_element(const Instruction& at) {
   jump_if(done, at);
 }
 
-void Machine::call_builtin(const Instruction& at) {
+void Evaluator::call_builtin(const Instruction& at) {
   Value value = apply_builtin(static_cast<dsl::Builtin>(at.slot), topmost(at.number), budget_);
   drop(at.number);
   push(std::move(value));
 }
 
-void Machine::enter(const dsl::Routine& routine) {
+void Evaluator::enter(const dsl::Routine& routine) {
   if (std::ssize(callers_) == max_calls) {
     fail(Code::limit, "calls nest more than {} deep; does `{}` never stop calling itself?", max_calls,
          routine.name);
@@ -261,7 +234,7 @@ void Machine::enter(const dsl::Routine& routine) {
   stack_.resize(frame_.base + routine.slots);
 }
 
-void Machine::leave(bool with_value) {
+void Evaluator::leave(bool with_value) {
   if (callers_.empty()) {
     frame_.next = nullptr;
     return;
@@ -273,34 +246,67 @@ void Machine::leave(bool with_value) {
   callers_.pop_back();
 }
 
-void Machine::store_element(const Instruction& at) {
+void Evaluator::append() {
+  Value last = pop();
+  top().list->append(std::move(last));
+}
+
+void Evaluator::index() {
+  const Value position = pop();
+  top() = subscript(top(), position);
+}
+
+void Evaluator::set_parameter(const Instruction& at) {
+  if (top().type == Type::view) wrong_type(top(), "a parameter", "an integer, a boolean or a list");
+  slot(at.slot) = pop();
+}
+
+void Evaluator::begin_iteration(const Instruction& at) {
+  as_list_or_view(top(), "what `for` goes through");
+  slot(at.slot) = pop();
+  slot(at.slot + 1) = integer_value(0);
+}
+
+void Evaluator::refuse(const Instruction& at) {
+  refusal_ = {&at.where, text(at).text};
+  frame_.next = nullptr;
+}
+
+void Evaluator::store_element(const Instruction& at) {
   Value value = pop();
   assign_element(slot(at.slot), topmost(at.number), std::move(value));
   drop(at.number);
 }
 
-void Machine::take_argument(const Instruction& at) {
+void Evaluator::take_argument(const Instruction& at) {
   const std::optional<Value>& given = arguments_[static_cast<std::size_t>(at.slot)];
   if (given) push(*given);
   jump_if(given.has_value(), at);
 }
 
-void Machine::report(const dsl::Message& failure) {
+void Evaluator::report(const dsl::Wording& failure) {
   const std::span<const Value> values = topmost(std::ssize(failure.shown));
-  std::string text = failure.text;
+  std::string words = failure.text;
   for (std::size_t i = 0; i < values.size(); ++i) {
-    text += fmt::format("{}{} = {}", i == 0 ? " (" : ", ", failure.shown[i], to_text(values[i]));
+    words += fmt::format("{}{} = {}", i == 0 ? " (" : ", ", failure.shown[i], to_text(values[i]));
   }
-  throw Fault(failure.code, values.empty() ? text : text + ")");
+  throw EvaluationError(failure.code, values.empty() ? words : words + ")");
 }
 
-void Machine::skip_empty(const Instruction& at) {
+void Evaluator::skip_empty(const Instruction& at) {
   const bool empty = as_view(top(), "what is transferred").length() == 0;
-  if (empty) stack_.pop_back();
+  if (empty) {
+    stack_.pop_back();
+    recorder_.empty_transfer();
+  }
   jump_if(empty, at);
 }
 
-void Machine::transfer(Action action, const Instruction& at) {
+void Evaluator::signal_or_wait(Action action, const Instruction& at) {
+  recorder_.message(action, nullptr, groups_.whole_rank(pop()), at.where);
+}
+
+void Evaluator::transfer(Action action, const Instruction& at) {
   const Value second = pop();
   const Value first = pop();
   if (action == Action::copy || action == Action::combine) {

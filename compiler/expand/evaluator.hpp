@@ -12,10 +12,11 @@
 namespace tutti::compiler::evaluation {
 
 /// Good for one run.
-class Machine {
+class Evaluator {
  public:
   /// `arguments` has the caller's value, if any, for each parameter of the schedule.
-  Machine(Budget& budget, Groups& groups, Recorder& recorder, std::span<const std::optional<Value>> arguments)
+  Evaluator(Budget& budget, Groups& groups, Recorder& recorder,
+            std::span<const std::optional<Value>> arguments)
       : budget_(budget), groups_(groups), recorder_(recorder), arguments_(arguments) {}
 
   /// Gives the refusal if a `require` is false. Throws `dsl::Error`.
@@ -32,9 +33,7 @@ class Machine {
   };
 
   void execute(const dsl::Instruction& at);
-  void execute_other(const dsl::Instruction& at);
-  void execute_schedule_statement(const dsl::Instruction& at);
-  [[nodiscard]] dsl::Diagnostic diagnose(const Fault& fault, const dsl::Location& where) const;
+  [[nodiscard]] dsl::Diagnostic diagnose(const EvaluationError& fault, const dsl::Location& where) const;
 
   Value& slot(std::int32_t number) { return stack_[frame_.base + static_cast<std::size_t>(number)]; }
   Value& top() { return stack_.back(); }
@@ -44,7 +43,7 @@ class Machine {
   std::span<const Value> topmost(Integer count);
   void drop(Integer count) { stack_.resize(stack_.size() - static_cast<std::size_t>(count)); }
   void jump_if(bool condition, const dsl::Instruction& at);
-  [[nodiscard]] const dsl::Message& message(const dsl::Instruction& at) const;
+  [[nodiscard]] const dsl::Wording& text(const dsl::Instruction& at) const;
 
   template <typename Operation>
   void on_integers(std::string_view sign, Operation operation);
@@ -56,10 +55,16 @@ class Machine {
   void call_builtin(const dsl::Instruction& at);
   void enter(const dsl::Routine& routine);
   void leave(bool with_value);
+  void append();
+  void index();
+  void set_parameter(const dsl::Instruction& at);
+  void begin_iteration(const dsl::Instruction& at);
+  void refuse(const dsl::Instruction& at);
   void store_element(const dsl::Instruction& at);
   void take_argument(const dsl::Instruction& at);
-  [[noreturn]] void report(const dsl::Message& failure);
+  [[noreturn]] void report(const dsl::Wording& failure);
   void skip_empty(const dsl::Instruction& at);
+  void signal_or_wait(Action action, const dsl::Instruction& at);
   void transfer(Action action, const dsl::Instruction& at);
 
   Budget& budget_;

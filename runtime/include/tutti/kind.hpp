@@ -1,0 +1,1 @@
+../../../dsl/include/tutti/kind.hpp
