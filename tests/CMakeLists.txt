@@ -7,12 +7,12 @@ target_compile_definitions(tutti_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSE
 
 add_library(tutti_test_ranks STATIC support/threads.cpp support/calls.cpp)
 target_compile_options(tutti_test_ranks PRIVATE -O0)
-target_link_libraries(tutti_test_ranks PUBLIC tutti_test_main tutti_runtime tutti_code tutti_catalog tutti_reference)
+target_link_libraries(tutti_test_ranks PUBLIC tutti_test_main tutti_api tutti_workload)
 
 # The cases as `tutti compile` writes them. A test that uses the AOT engine depends on this target, and loads it.
 file(GLOB cases CONFIGURE_DEPENDS cases/good/*.tutti cases/progress/*.tutti)
 add_library(tutti_test_compiled MODULE)
-tutti_add_schedules(tutti_test_compiled SOURCES ${cases} RANKS 1..17)
+tutti_add_schedules(tutti_test_compiled SOURCES ${cases} RANKS 1..17 64)
 set_target_properties(tutti_test_compiled PROPERTIES CXX_VISIBILITY_PRESET default LINK_LIBRARIES ""
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 target_compile_options(tutti_test_compiled PRIVATE -O1)

@@ -6,57 +6,27 @@
 
 #include "compiler/catalog/catalog.hpp"
 #include "runtime/aot/aot.hpp"
-#include "runtime/base/stable_memory.hpp"
+#include "runtime/api/request_state.hpp"
 #include "runtime/call/caller.hpp"
 
 namespace tutti {
 
 using api::Caller;
-using api::Ticket;
-
-/// A call that the runtime may hold a pointer to, and all that it needs.
-struct api::Ticket {
-  Ticket(std::shared_ptr<Caller> owner, std::shared_ptr<Binding> bound, const Call& call)
-      : caller(std::move(owner)),
-        binding(std::move(bound)),
-        request{binding->program.get(), call.input, call.output} {}
-  Ticket(const Ticket&) = delete;
-  Ticket& operator=(const Ticket&) = delete;
-
-  ~Ticket() {
-    try {
-      if (request.pending()) caller->group().wait(request);
-    } catch (const std::exception&) {
-      // The group keeps its failure, and throws it at the next call.
-      return;
-    }
-  }
-
-  void keep_registered(const void* buffer, const Extent& extent, bool writable) {
-    if (extent.bytes() == 0) return;
-    (memory[0] ? memory[1] : memory[0])
-        .emplace(static_cast<const std::byte*>(buffer) + extent.begin, extent.bytes(), writable);
-  }
-
-  std::shared_ptr<Caller> caller;
-  std::shared_ptr<Binding> binding;
-  runtime::Request request;
-  std::array<std::optional<runtime::StableMemory>, 2> memory;
-};
+using api::RequestState;
 
 namespace {
 
-Ticket& ticket_of(const std::unique_ptr<Ticket>& ticket) {
-  if (!ticket) throw Error(Cause::argument, "this persistent call is empty");
-  return *ticket;
+RequestState& state_of(const std::unique_ptr<RequestState>& state) {
+  if (!state) throw Error(Cause::argument, "this persistent call is empty");
+  return *state;
 }
 
-Ticket& idle_ticket_of(const std::unique_ptr<Ticket>& pointer) {
-  Ticket& ticket = ticket_of(pointer);
-  if (ticket.request.pending())
+RequestState& idle_state_of(const std::unique_ptr<RequestState>& pointer) {
+  RequestState& state = state_of(pointer);
+  if (state.request.pending())
     throw Error(Cause::argument, "this persistent call has been started and is not done");
-  ticket.caller->set_last(ticket.binding);
-  return ticket;
+  state.caller->set_last(state.binding);
+  return state;
 }
 
 std::shared_ptr<api::Job> default_job() {
@@ -129,29 +99,29 @@ Request& Request::operator=(Request&&) noexcept = default;
 Request::~Request() = default;
 
 bool Request::test() {
-  if (!ticket_) return true;
-  if (!ticket_->caller->group().test(ticket_->request)) return false;
-  ticket_->caller->log_first_use(*ticket_->binding);
+  if (!state_) return true;
+  if (!state_->caller->group().test(state_->request)) return false;
+  state_->caller->log_first_use(*state_->binding);
   return true;
 }
 
 void Request::wait() {
-  if (!ticket_) return;
-  ticket_->caller->group().wait(ticket_->request);
-  ticket_->caller->log_first_use(*ticket_->binding);
+  if (!state_) return;
+  state_->caller->group().wait(state_->request);
+  state_->caller->log_first_use(*state_->binding);
 }
 
 void Persistent::start() {
-  Ticket& ticket = idle_ticket_of(ticket_);
-  ticket.caller->group().start(ticket.request);
+  RequestState& state = idle_state_of(state_);
+  state.caller->group().start(state.request);
 }
 
 void Persistent::run() {
-  const Ticket& ticket = idle_ticket_of(ticket_);
-  ticket.caller->group().run(*ticket.request.program, ticket.request.input, ticket.request.output);
+  const RequestState& state = idle_state_of(state_);
+  state.caller->group().run(*state.request.program, state.request.input, state.request.output);
 }
 
-Report Persistent::report() const { return ticket_of(ticket_).binding->report(); }
+Report Persistent::report() const { return state_of(state_).binding->report(); }
 
 Communicator::Communicator(std::shared_ptr<Caller> caller)
     : caller_(std::move(caller)), rank_(caller_->group().rank()), size_(caller_->group().size()) {}
@@ -182,8 +152,8 @@ void Communicator::run(const Call& call) { caller_->run(call); }
 
 Request Communicator::start(const Call& call) {
   Request request;
-  request.ticket_ = std::make_unique<Ticket>(caller_, caller_->bind(call), call);
-  caller_->group().start(request.ticket_->request);
+  request.state_ = std::make_unique<RequestState>(caller_, caller_->bind(call), call);
+  caller_->group().start(request.state_->request);
   return request;
 }
 
@@ -191,11 +161,11 @@ Report Communicator::prepare(const Call& call) { return caller_->prepare(call)->
 
 Persistent Communicator::persistent(const Call& call) {
   Persistent persistent;
-  persistent.ticket_ = std::make_unique<Ticket>(caller_, caller_->prepare(call), call);
-  Ticket& ticket = *persistent.ticket_;
+  persistent.state_ = std::make_unique<RequestState>(caller_, caller_->prepare(call), call);
+  RequestState& state = *persistent.state_;
   const api::Arguments arguments(call, rank_, size_);
-  ticket.keep_registered(call.input, arguments.input(), ticket.binding->overlap != compiler::Overlap::none);
-  ticket.keep_registered(call.output, arguments.output(), true);
+  state.keep_registered(call.input, arguments.input(), state.binding->overlap != compiler::Overlap::none);
+  state.keep_registered(call.output, arguments.output(), true);
   return persistent;
 }
 

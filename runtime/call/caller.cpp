@@ -4,9 +4,9 @@
 
 #include <numeric>
 
-#include "compiler/pipeline.hpp"
 #include "compiler/verify/fault.hpp"
 #include "runtime/aot/aot.hpp"
+#include "runtime/call/call_program.hpp"
 
 namespace tutti::api {
 namespace {
@@ -110,11 +110,7 @@ std::shared_ptr<Binding> Caller::make_binding(const Call& call, const Arguments&
                                               compiler::Overlap overlap, const Choice& choice,
                                               std::string_view data) try {
   const Algorithm& algorithm = *choice.algorithm;
-  const Query query = arguments.query();
-  auto program = std::make_shared<compiler::Program>(
-      plan_of(algorithm, placement_, query.root, group_->rank(), {overlap, query.needs.uneven}),
-      arguments.layout(), arguments.reduction(),
-      compiler::make_signature(algorithm.definition, case_of(algorithm, placement_, query.root), data));
+  auto program = make_program(algorithm, placement_, group_->rank(), arguments, overlap, data);
   if (is_aot(algorithm)) install_aot(algorithm, *program);
   return std::make_shared<Binding>(CallKey(call, arguments), overlap, choice, std::move(program));
 } catch (...) {

@@ -15,6 +15,7 @@ class Caller {
   Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, Forced named = {});
 
   [[nodiscard]] runtime::Group& group() const { return *group_; }
+  [[nodiscard]] Job& job() const { return *job_; }
 
   /// A blocking call. One like a recent one takes no lock, look-up or allocation.
   void run(const Call& call) {

@@ -24,16 +24,20 @@ bool has_short_step(const Program& program) {
   });
 }
 
-}  // namespace
-
-Engines::Engines(runtime::Settings settings)
-    : settings_(std::move(settings)),
-      allows_jit_(settings_.allows_compiled_code()),
-      demands_jit_(settings_.text_of("TUTTI_ENGINE") == "jit") {
-  if (demands_jit_) runtime::require_jit(settings_);
+Engines::Policy policy_of(const runtime::Settings& settings) {
+  if (!settings.allows_compiled_code()) return Engines::Policy::interpreter_only;
+  return settings.text_of("TUTTI_ENGINE") == "jit" ? Engines::Policy::jit_only : Engines::Policy::automatic;
 }
 
-bool Engines::wants_code(const Program& program) const { return program.code() == nullptr && allows_jit_; }
+}  // namespace
+
+Engines::Engines(runtime::Settings settings) : settings_(std::move(settings)), policy_(policy_of(settings_)) {
+  if (demands_jit()) runtime::require_jit(settings_);
+}
+
+bool Engines::wants_code(const Program& program) const {
+  return program.code() == nullptr && policy_ != Policy::interpreter_only;
+}
 
 void Engines::install(Program& program, engine::Advance code, std::string_view source) const {
   // The background thread and the application's may both have found code.
@@ -59,7 +63,7 @@ void Engines::give_up(const std::exception& reason) {
 
 void Engines::compile(Program& program) {
   if (!wants_code(program)) return;
-  if (demands_jit_) return compile_or_throw(program);
+  if (demands_jit()) return compile_or_throw(program);
   try {
     if (!given_up_) compile_or_throw(program);
   } catch (const std::exception& error) {
@@ -74,7 +78,7 @@ std::uint64_t Engines::review(const std::shared_ptr<Program>& program, std::uint
     return never;
   }
   if (given_up_) return never;
-  if (!demands_jit_) {
+  if (!demands_jit()) {
     if (!has_short_step(*program)) {
       settings_.log(LogLevel::info, fmt::format("{}: not compiled, as it has no step of short transfers",
                                                 program->signature()->text));

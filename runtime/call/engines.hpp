@@ -12,14 +12,20 @@ namespace tutti::api {
 /// Thread-safe. Programs must be attached to their links.
 class Engines : public std::enable_shared_from_this<Engines> {
  public:
+  /// The values of TUTTI_ENGINE.
+  enum class Policy : std::uint8_t { automatic, jit_only, interpreter_only };
+
   /// Throws if the settings demand a JIT and there is none.
   explicit Engines(runtime::Settings settings);
+
+  /// Programs that already have code keep it.
+  void set_policy(Policy policy) { policy_ = policy; }
 
   /// Leaves it to another rank on this machine to warn that there is no JIT.
   void keep_quiet() { quiet_ = true; }
 
   /// Whether a schedule that was compiled ahead of time runs its own code: no setting names an engine.
-  [[nodiscard]] bool allows_aot() const { return allows_jit_ && !demands_jit_; }
+  [[nodiscard]] bool allows_aot() const { return policy_ == Policy::automatic; }
 
   /// Compiles now. Throws only if the settings demand the JIT.
   void compile(compiler::Program& program);
@@ -32,14 +38,14 @@ class Engines : public std::enable_shared_from_this<Engines> {
   static constexpr std::uint64_t never = ~std::uint64_t{0};
 
  private:
+  [[nodiscard]] bool demands_jit() const { return policy_ == Policy::jit_only; }
   [[nodiscard]] bool wants_code(const compiler::Program& program) const;
   void install(compiler::Program& program, engine::Advance code, std::string_view source) const;
   void compile_or_throw(compiler::Program& program) const;
   void give_up(const std::exception& reason);
 
   runtime::Settings settings_;
-  bool allows_jit_;
-  bool demands_jit_;
+  std::atomic<Policy> policy_;
   std::atomic<bool> quiet_{false};
   std::atomic<bool> given_up_{false};
   std::atomic<std::uint64_t> queued_{0};

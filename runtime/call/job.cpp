@@ -49,14 +49,15 @@ runtime::Settings Job::read_settings() const {
 runtime::Setup Job::set_up(const std::optional<runtime::IpAddress>& route) {
   const std::lock_guard lock(mutex_);
   if (setup_.endpoint) return setup_;
-  const runtime::Settings settings = read_settings();
+  runtime::Settings settings = read_settings();
+  runtime::Endpoint::Options endpoint_options{.route = route, .on_idle = options_.on_idle};
+  if (adjust_) adjust_(settings, endpoint_options);
   static std::once_flag warned;
   std::call_once(warned, warn_of_unknown_settings, settings);
   selector_ = Selector(settings);
   engines_ = std::make_shared<Engines>(settings);
   setup_.agreement = selector_.agreement();
-  setup_.endpoint = std::make_shared<runtime::Endpoint>(
-      settings, runtime::Endpoint::Options{.route = route, .on_idle = options_.on_idle});
+  setup_.endpoint = std::make_shared<runtime::Endpoint>(settings, std::move(endpoint_options));
   return setup_;
 }
 

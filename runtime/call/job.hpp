@@ -13,7 +13,11 @@ namespace tutti::api {
 /// Thread-safe. It takes its resources while its first group forms, so that all ranks learn of a failure.
 class Job {
  public:
-  explicit Job(Context::Options options) : options_(std::move(options)) {}
+  /// Has the last word on the settings and the endpoint. Only tests have one.
+  using Adjustment = std::function<void(runtime::Settings&, runtime::Endpoint::Options&)>;
+
+  explicit Job(Context::Options options, Adjustment adjust = {})
+      : options_(std::move(options)), adjust_(std::move(adjust)) {}
 
   /// Collective.
   std::unique_ptr<runtime::Group> form_group(const runtime::Bootstrap& bootstrap,
@@ -29,6 +33,7 @@ class Job {
   runtime::Setup set_up(const std::optional<runtime::IpAddress>& route);
 
   Context::Options options_;
+  Adjustment adjust_;
   std::mutex mutex_;
   runtime::Setup setup_;
   Selector selector_;

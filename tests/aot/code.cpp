@@ -6,9 +6,9 @@
 #include "compiler/backends/cpp/unit.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "runtime/aot/aot.hpp"
+#include "runtime/call/call_program.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
-#include "tools/command/bench/make_program.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
@@ -81,8 +81,8 @@ TEST_CASE("the code carries its schedule, the files that it uses and what was pr
 
 TEST_CASE("a plan that no function covers gets no code") {
   const dsl::Definition& definition = schedule("allreduce_ring");
-  const auto program = compiler::make_program(compiler::make_plan(definition, {3}, 0, {}), definition, {3}, 1,
-                                              Type::i32, Op::sum);
+  const auto program = api::make_program(*api::make_algorithm(definition), {3}, 0,
+                                         {.kind = Kind::allreduce, .type = Type::i32, .count = 1});
   CHECK_FALSE(api::install_compiled(compiled(schedule("allreduce_recursive_doubling")), *program));
   CHECK(program->engine() == compiler::Engine::interpreter);
 }
@@ -90,12 +90,13 @@ TEST_CASE("a plan that no function covers gets no code") {
 TEST_CASE("a call runs the leanest regime that fits it") {
   const dsl::Definition& definition = schedule("allreduce_recursive_doubling");
   for (const std::string transport : {"shm", "tcp"}) {
-    expect_success({3, {{"TUTTI_TRANSPORT", transport}}}, [&](runtime::Group& group) {
+    expect_success({3, {{"TUTTI_TRANSPORT", transport}}}, [&](Communicator& group) {
       using enum aot::Regime;
       for (const auto& [count, regime] :
            {std::pair{0U, line}, {1, line}, {2, word}, {14, line}, {15, any}, {99'999, any}}) {
-        TestCall call(group, definition, {.count = count, .engine = compiler::Engine::aot});
-        CHECK(regime_of(compiled(definition), call.program()) == (transport == "shm" ? regime : any));
+        TestCall call(group, definition, {.count = count, .engine = Engine::aot});
+        CHECK(regime_of(compiled(definition), Internals::last_program(group)) ==
+              (transport == "shm" ? regime : any));
         call.run();
       }
     });
@@ -103,13 +104,13 @@ TEST_CASE("a call runs the leanest regime that fits it") {
 }
 
 TEST_CASE("every case is right at the lengths where the regime changes") {
-  expect_success({5, {{"TUTTI_TRANSPORT", "shm"}}}, [](runtime::Group& group) {
+  expect_success({5, {{"TUTTI_TRANSPORT", "shm"}}}, [](Communicator& group) {
     for (const std::string& name : case_names("good")) {
       if (!applies(schedule(name), group)) continue;
       for (const std::uint64_t count : {1, 2, 10, 14, 15}) {
         for (const bool in_place : {false, true})
           TestCall(group, schedule(name),
-                   {.count = count, .root = 3, .in_place = in_place, .engine = compiler::Engine::aot})
+                   {.count = count, .root = 3, .in_place = in_place, .engine = Engine::aot})
               .run();
       }
     }

@@ -39,10 +39,11 @@ void expect_silence(const Outputs& outputs) {
 void join_and_run(int /*place*/) { run_calls(*join_job()); }
 
 /// Each rank's host, and the transport to each other rank.
-void print_links(runtime::Group& group) {
+void print_links(Communicator& group) {
   run_calls(group);
-  fmt::print("{}", fmt::join(group.members().hosts(), ""));
-  for (const auto& [peer, transport] : group.transports()) fmt::print(" {}", runtime::name_of(transport));
+  fmt::print("{}", fmt::join(Internals::members(group).hosts(), ""));
+  for (const auto& [peer, transport] : Internals::transports(group))
+    fmt::print(" {}", runtime::name_of(transport));
 }
 
 void expect_links(const Outputs& outputs, const std::vector<int>& hosts) {

@@ -60,9 +60,8 @@ TEST_CASE("a rank killed during set-up is named by every survivor") {
       inner(mine, all, bytes);
       if (rank == 2) std::raise(SIGKILL);
     };
-    run_calls(*runtime::form_group(bootstrap, [&] {
-      return runtime::Setup{std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{})};
-    }));
+    Communicator group({bootstrap.rank, bootstrap.size, bootstrap.allgather});
+    run_calls(group);
   };
   expect_named(run_local(5, {}, right_after_the_exchange), 2, "can't finish");
 }
@@ -120,7 +119,7 @@ TEST_CASE("a rank that exits after its last call disturbs nobody, and a stall is
           if (rank == 2) warned->await();
           call.start();
           const auto has_warned = [&] {
-            return !group->test(call.request()) && lseek(STDERR_FILENO, 0, SEEK_END) > 0;
+            return !call.request().test() && lseek(STDERR_FILENO, 0, SEEK_END) > 0;
           };
           if (rank == 0) await(has_warned);
           if (rank == 0) warned->pass();

@@ -9,7 +9,6 @@
 
 #include <csignal>
 
-#include "runtime/bootstrap/launcher.hpp"
 #include "tools/command/launch/local_job.hpp"
 
 namespace tutti::testing {
@@ -95,16 +94,11 @@ std::vector<std::string> run_local(int size, const Variables& variables,
   return outputs;
 }
 
-std::unique_ptr<runtime::Group> join_job() {
-  const auto settings = runtime::Settings::from_environment();
-  const runtime::Launch launch = runtime::find_launcher(settings);
-  return runtime::form_group(launch.bootstrap, [&] {
-    return runtime::Setup{
-        std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{launch.route})};
-  });
+std::unique_ptr<Communicator> join_job() {
+  return std::make_unique<Communicator>(Communicator::from_launcher(Context{Context::Options{}}));
 }
 
-void run_calls(runtime::Group& group) {
+void run_calls(Communicator& group) {
   for (const char* name :
        {"alltoall/direct", "allgather/by_host", "allreduce/by_host", "allreduce/ring", "bcast/by_host"}) {
     for (const std::uint64_t count : {3, 70001})

@@ -5,7 +5,6 @@
 
 #include <map>
 
-#include "runtime/group/group.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/failures.hpp"
 
@@ -43,11 +42,11 @@ class SharedMilestone {
   Milestone* milestone_ = new (memory_.data()) Milestone;
 };
 
-/// Through whichever launcher the environment names.
-std::unique_ptr<runtime::Group> join_job();
+/// Through whichever launcher the environment names, in a context of its own.
+std::unique_ptr<Communicator> join_job();
 
 /// Short and long calls of several kinds, which link every pair of ranks.
-void run_calls(runtime::Group& group);
+void run_calls(Communicator& group);
 
 /// Prints its output; throws if it fails.
 void shell(const std::string& command);

@@ -156,7 +156,7 @@ std::vector<Mutant> sound_mutants(int size, std::size_t wanted, int& rejected) {
   return mutants;
 }
 
-void run_mutant(runtime::Group& group, const Mutant& mutant, int number) {
+void run_mutant(Communicator& group, const Mutant& mutant, int number) {
   // Each rank takes its turn with each engine and with being in place.
   const int turn = group.rank() + number;
   try {
@@ -166,7 +166,7 @@ void run_mutant(runtime::Group& group, const Mutant& mutant, int number) {
                     {.count = count,
                      .root = mutant.root,
                      .in_place = (turn / 2 + count / 4) % 2 == 0,
-                     .engine = compiled ? compiler::Engine::jit : compiler::Engine::interpreter,
+                     .engine = compiled ? Engine::jit : Engine::interpreter,
                      .engines_differ = true});
       call.run();
       call.run();
@@ -184,7 +184,7 @@ TEST_CASE("mutants that the verifier accepts give right results") {
     const std::vector<Mutant> mutants = sound_mutants(size, wanted, rejected);
     CHECK(rejected > 10);
     expect_success({size, {{"TUTTI_CHUNK_BYTES", "128"}, {"TUTTI_CREDITS", size % 2 == 0 ? "1" : "4"}}},
-                   [&](runtime::Group& group) {
+                   [&](Communicator& group) {
                      for (std::size_t i = 0; i < mutants.size(); ++i)
                        run_mutant(group, mutants[i], static_cast<int>(i));
                    });

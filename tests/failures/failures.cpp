@@ -14,18 +14,17 @@ namespace tutti::testing {
 namespace {
 
 using runtime::Descriptor;
-using runtime::Group;
 
 constexpr const char* transports[] = {"shm", "tcp"};
 
 Job job_on(const char* transport, int size) { return {size, {{"TUTTI_TRANSPORT", transport}}}; }
 
-void call(Group& group, const std::string& name, const CallSpec& spec = {}) {
+void call(Communicator& group, const std::string& name, const CallSpec& spec = {}) {
   TestCall(group, schedule(name), spec).run();
 }
 
 /// Link set-up is a meeting of its own, so a disagreement may come before or after it.
-void link_all(Group& group) { call(group, "alltoall/direct"); }
+void link_all(Communicator& group) { call(group, "alltoall/direct"); }
 
 struct Side {
   std::string schedule;
@@ -35,11 +34,11 @@ struct Side {
 
 /// Rank 1 of 3 is the odd one. A rank whose own part needs no message learns of it in its next call.
 void expect_disagreement(const char* transport, bool linked, const Side& most, const Side& odd) {
-  const auto errors = run_ranks(job_on(transport, 3), [&](Group& group) {
+  const auto errors = run_ranks(job_on(transport, 3), [&](Communicator& group) {
     if (linked) link_all(group);
     const Side& side = group.rank() == 1 ? odd : most;
     TestCall mine(group, schedule(side.schedule), side.spec);
-    group.run(mine.program(), mine.workload().input(), mine.workload().output());
+    mine.run_on(mine.workload().input(), mine.workload().output());
     link_all(group);
   });
   for (const std::string& error : errors) expect_words(error, {"rank 1: ", most.shown, odd.shown});
@@ -72,7 +71,7 @@ TEST_CASE("ranks that disagree show both sides") {
 
 TEST_CASE("a rank that disagrees and leaves at once is still shown") {
   for (const char* transport : transports) {
-    const auto errors = run_ranks(job_on(transport, 2), [](Group& group) {
+    const auto errors = run_ranks(job_on(transport, 2), [](Communicator& group) {
       call(group, "bcast/binomial", {.count = group.rank() == 0 ? 8U : 10U});
     });
     expect_words(errors[1], {"32 bytes", "40 bytes"});
@@ -109,7 +108,7 @@ TEST_CASE("a time-out gives the call, the file and line, and the peer") {
     Job job = job_on(transport, 2);
     job.settings["TUTTI_TIMEOUT"] = "1";
     Milestone ready;
-    const auto errors = run_ranks(job, [&](Group& group) {
+    const auto errors = run_ranks(job, [&](Communicator& group) {
       TestCall mine(group, schedule("allreduce_ring"), {.count = 8});
       ready.meet(2);
       mine.run();
@@ -127,7 +126,7 @@ TEST_CASE("a time-out gives the call, the file and line, and the peer") {
 
 TEST_CASE("a rank that leaves early is named") {
   for (const char* transport : transports) {
-    const auto errors = run_ranks(job_on(transport, 4), [](Group& group) {
+    const auto errors = run_ranks(job_on(transport, 4), [](Communicator& group) {
       call(group, "allreduce/ring", {.count = 8});
       if (group.rank() != 2) call(group, "allreduce/ring", {.count = 8});
     });
@@ -140,23 +139,23 @@ TEST_CASE("a failed group stays failed, and frees what it held") {
   for (const char* transport : transports) {
     const long descriptors_before = open_descriptors();
     Milestone steps;
-    const auto measure = [&](const Group& group, int step) {
+    const auto measure = [&](const Communicator& group, int step) {
       steps.meet(4 * step + 2);
       const long held = group.rank() == 0 ? shared_mappings() + open_descriptors() : 0;
       steps.meet(4 * step + 4);
       return held;
     };
-    expect_success(job_on(transport, 2), [&](Group& group) {
+    expect_success(job_on(transport, 2), [&](Communicator& group) {
       TestCall mine(group, schedule("allreduce/ring"), {.count = 100000});
       mine.run();
       const long held = measure(group, 0);
-      if (group.rank() == 1) group.abort(Error(Cause::argument, "the disk is on fire"));
+      if (group.rank() == 1) group.abort("the disk is on fire");
       const std::string error = error_of([&] { mine.run(); });
       expect_words(error, {"the disk is on fire"});
       CHECK(error_of([&] { mine.run(); }) == error);
       CHECK(error_of([&] { mine.start(); }) == error);
       CHECK(error_of([&] { link_all(group); }) == error);
-      CHECK(group.transports().empty());
+      CHECK(Internals::transports(group).empty());
       const long freed = held - measure(group, 1);
       if (group.rank() == 0) CHECK(freed > 0);
     });
@@ -170,17 +169,17 @@ TEST_CASE("a failure ends every queued call, also under the progress thread") {
     Job job = job_on(transport, 2);
     job.settings["TUTTI_PROGRESS_THREAD"] = "1";
     Milestone started;
-    expect_success(job, [&](Group& group) {
+    expect_success(job, [&](Communicator& group) {
       if (group.rank() == 1) {
         started.await();
-        return group.abort(Error(Cause::argument, "no more input"));
+        return group.abort("no more input");
       }
       TestCall first(group, schedule("allreduce/ring"), {.count = 100000});
       TestCall second(group, schedule("barrier/dissemination"), {});
       first.start();
       second.start();
       started.pass();
-      await([&] { return !second.request().pending(); });
+      await([&] { return !second.pending(); });
       expect_words(error_of([&] { second.finish(); }), {"rank 1", "no more input"});
       expect_words(error_of([&] { first.finish(); }), {"rank 1", "no more input"});
     });
@@ -222,16 +221,16 @@ void pester(const runtime::SocketAddress& address, const runtime::Contact& self,
 }
 
 TEST_CASE("stray, garbled and wrong-secret connections harm nothing") {
-  expect_success(job_on("tcp", 2), [](Group& group) {
-    const runtime::Contact& self = group.endpoint()->contact();
+  expect_success(job_on("tcp", 2), [](Communicator& group) {
+    const runtime::Contact& self = Internals::endpoint(group).contact();
     std::vector<Descriptor> silent;
     const auto disturb = [&] {
       if (group.rank() != 0) return;
-      const std::uint16_t port = group.endpoint()->control().listen_for(self);
+      const std::uint16_t port = Internals::endpoint(group).control().listen_for(self);
       for (const auto& address : {runtime::SocketAddress::of_process(self.id),
                                   runtime::SocketAddress::of(runtime::IpAddress::loopback(), port)}) {
         for (int i = 0; i < 80; ++i) silent.push_back(dial(address, i % 2 == 0 ? "" : "GET / HTTP/1.0\r\n"));
-        pester(address, self, group.members().contact(1).id);
+        pester(address, self, Internals::members(group).contact(1).id);
       }
     };
     for (int round = 0; round < 2; ++round) {

@@ -3,9 +3,9 @@
 
 #include "compiler/backends/llvm/blueprint.hpp"
 #include "compiler/catalog/catalog.hpp"
+#include "runtime/call/call_program.hpp"
 #include "runtime/jit/jit.hpp"
 #include "tests/support/calls.hpp"
-#include "tools/command/bench/make_program.hpp"
 
 namespace tutti::testing {
 namespace {
@@ -19,11 +19,11 @@ std::string plan_text(const char* name, int size, int rank, Overlap overlap = Ov
   return compiler::to_text(*compiler::make_plan(schedule(name), {size}, rank, {overlap}));
 }
 
-std::unique_ptr<compiler::Program> attached(const std::string& name, int size, int rank, std::uint64_t count,
+std::shared_ptr<compiler::Program> attached(const std::string& name, int size, int rank, std::uint64_t count,
                                             Transport transport) {
   const dsl::Definition& definition = schedule(name);
-  auto program = compiler::make_program(compiler::make_plan(definition, {size}, rank, {}), definition, {size},
-                                        count, Type::f32, Op::sum);
+  const Call call{.kind = static_cast<Kind>(definition.kind), .type = Type::f32, .count = count};
+  auto program = api::make_program(*api::make_algorithm(definition), {size}, rank, call);
   program->attach(
       std::vector<compiler::LinkBinding>(program->plan().peers.size(), {nullptr, transport, 256}));
   return program;

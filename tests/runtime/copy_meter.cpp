@@ -9,7 +9,6 @@ namespace tutti::testing {
 namespace {
 
 using runtime::CopyMeter;
-using runtime::Group;
 
 /// Takes messages the way that the meter asks for, and counts those that were read.
 int reads_among(int messages, CopyMeter& meter, std::uint64_t bytes, double read_cost, double chunk_cost) {
@@ -40,14 +39,14 @@ TEST_CASE("the copy meter settles on the cheaper way for each length, and follow
 }
 
 TEST_CASE("a shared-memory link tries both ways for long messages, with right results") {
-  expect_success({2, {}}, [](Group& group) {
+  expect_success({2, {}}, [](Communicator& group) {
     TestCall call(group, schedule("allgather/direct"), {.count = 1 << 16});
     int read = 0;
     constexpr int calls = 80;
     for (int i = 0; i < calls; ++i) {
-      const std::uint64_t before = group.traffic().messages;
+      const std::uint64_t before = Internals::traffic(group).messages;
       call.run();
-      read += group.traffic().messages - before == 1 ? 1 : 0;
+      read += Internals::traffic(group).messages - before == 1 ? 1 : 0;
     }
     CHECK(read > 1);
     CHECK(read < calls);

@@ -8,8 +8,6 @@
 namespace tutti::testing {
 namespace {
 
-using compiler::Engine;
-using runtime::Group;
 using runtime::StoreMeter;
 
 /// Fills the way that the meter asks for, and counts the fills that streamed.
@@ -45,7 +43,7 @@ TEST_CASE("the store meter settles on the cheaper way, and follows the cores") {
 TEST_CASE("every kind of store gives right results, at lengths that end inside a cache line") {
   for (const char* stores : {"0", "1", "auto"}) {
     const Job job{3, {{"TUTTI_STREAMING_STORES", stores}, {"TUTTI_SINGLE_COPY_BYTES", "0"}}};
-    expect_success(job, [](Group& group) {
+    expect_success(job, [](Communicator& group) {
       const Engine engine = group.rank() == 1 ? Engine::jit : Engine::interpreter;
       for (const char* name : {"allreduce/recursive_doubling", "alltoall/bruck"}) {
         for (const std::uint64_t count : {2047, 2048, 2049, 16'385, 70'001}) {

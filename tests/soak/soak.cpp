@@ -8,7 +8,6 @@
 
 #include "compiler/catalog/catalog.hpp"
 #include "runtime/base/text.hpp"
-#include "runtime/bootstrap/launcher.hpp"
 #include "runtime/reduce/reduction.hpp"
 #include "tests/support/calls.hpp"
 #include "tests/support/usage.hpp"
@@ -43,7 +42,7 @@ struct Usage {
 
 class Soak {
  public:
-  Soak(runtime::Group& group, std::uint64_t seed)
+  Soak(Communicator& group, std::uint64_t seed)
       : group_(group), common_(seed), own_(seed + 1 + group.rank()) {
     for (const std::string& name : catalog::builtin_names()) {
       const dsl::Definition& definition = schedule(name);
@@ -85,7 +84,8 @@ class Soak {
         .type = type,
         .op = operators[common_() % std::size(operators)],
         .root = dsl::traits(definition.kind).rooted ? static_cast<int>(common_() % ranks) : 0,
-        .in_place = common_() % 3 == 0};
+        .in_place = common_() % 3 == 0,
+        .persistent = common_() % 2 == 0};
   }
 
   /// Each rank decides for itself which calls block.
@@ -104,7 +104,7 @@ class Soak {
     std::shuffle(started.begin(), started.end(), own_);
     for (TestCall* call : started) {
       dawdle();
-      group_.test(call->request());
+      call->request().test();
       call->finish();
     }
   }
@@ -113,22 +113,19 @@ class Soak {
     if (own_() % 128 == 0) usleep(own_() % (own_() % 64 == 0 ? 20000 : 300));
   }
 
-  runtime::Group& group_;
+  Communicator& group_;
   std::mt19937_64 common_;  ///< Draws the same on all ranks.
   std::mt19937_64 own_;
   std::vector<Entry> calls_;
 };
 
 int run_rank(int rank, const char* transport, std::int64_t calls, std::uint64_t seed) {
-  auto settings = runtime::Settings::from_environment();
-  settings.set("TUTTI_TRANSPORT", transport);
-  settings.set("TUTTI_TIMEOUT", "120");
-  settings.progress_thread = rank % 4 == 3;
-  const auto group = runtime::form_group(runtime::find_launcher(settings).bootstrap, [&] {
-    return runtime::Setup{std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{})};
-  });
-  Soak soak(*group, seed);
-  TestCall barrier(*group, schedule("barrier/dissemination"), {});
+  const Context context({.settings = {{"TUTTI_TRANSPORT", transport},
+                                      {"TUTTI_TIMEOUT", "120"},
+                                      {"TUTTI_PROGRESS_THREAD", rank % 4 == 3 ? "1" : "0"}}});
+  Communicator group = Communicator::from_launcher(context);
+  Soak soak(group, seed);
+  TestCall barrier(group, schedule("barrier/dissemination"), {});
   const auto usage_after = [&](std::int64_t more_calls) {
     soak.run(more_calls);
     barrier.run();

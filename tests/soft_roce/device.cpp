@@ -13,8 +13,6 @@
 
 using namespace tutti;
 using namespace tutti::testing;
-using compiler::Engine;
-using runtime::Group;
 
 namespace {
 
@@ -33,13 +31,13 @@ Job on_soft_roce(int size) {
 }
 
 /// The count at which the longest buffer has these bytes.
-std::uint64_t count_for(std::uint64_t bytes, const dsl::Definition& definition, const Group& group) {
+std::uint64_t count_for(std::uint64_t bytes, const dsl::Definition& definition, const Communicator& group) {
   const dsl::KindTraits& kind = dsl::traits(definition.kind);
   const bool per_rank = kind.input == dsl::Rows::per_rank || kind.output == dsl::Rows::per_rank;
   return bytes / sizeof(std::int32_t) / (per_rank ? group.size() : 1);
 }
 
-void run_cases(Group& group, Engine engine) {
+void run_cases(Communicator& group, Engine engine) {
   for (const char* folder : {"good", "progress"}) {
     for (const std::string& name : case_names(folder)) {
       const dsl::Definition& definition = schedule(name);
@@ -70,12 +68,8 @@ runtime::Bootstrap bootstrap_over(int socket, int rank) {
 /// Rank 1 is killed in the middle of a long call. Returns what rank 0 is told.
 std::string call_until_killed(int socket, int rank) try {
   const runtime::Bootstrap bootstrap = bootstrap_over(socket, rank);
-  const auto group = runtime::form_group(bootstrap, [] {
-    runtime::Settings settings;
-    for (const auto& [name, value] : on_soft_roce(2).settings) settings.set(name, value);
-    return runtime::Setup{std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{}), {}};
-  });
-  TestCall call(*group, schedule("allreduce/ring"), {.count = 200'000});
+  Communicator group({rank, 2, bootstrap.allgather}, context_for(on_soft_roce(2), rank));
+  TestCall call(group, schedule("allreduce/ring"), {.count = 200'000});
   call.run();
   // Rank 1 starts alone, as it could otherwise finish its part before `start` returns.
   for (const int starter : {1, 0}) {
@@ -96,7 +90,7 @@ TEST_CASE("the guest's programs are compiled" * doctest::test_suite("warm-up")) 
   for (const int size : group_sizes) {
     strict::Cluster cluster{size, on_soft_roce(size).settings};
     cluster.settings.erase("TUTTI_VERBS_DEVICE");
-    strict::expect_success(cluster, [](Group& group, strict::Host&) {
+    strict::expect_success(cluster, [](Communicator& group, strict::Host&) {
       run_cases(group, Engine::jit);
       if (group.size() == 2) check_cost_of_short_allreduce(group);
     });
@@ -120,24 +114,24 @@ TEST_CASE("a killed peer is named") {
 
 TEST_CASE("every case passes on the interpreter") {
   for (const int size : group_sizes)
-    expect_success(on_soft_roce(size), [](Group& group) { run_cases(group, Engine::interpreter); });
+    expect_success(on_soft_roce(size), [](Communicator& group) { run_cases(group, Engine::interpreter); });
 }
 
 TEST_CASE("every case passes on the JIT") {
   for (const int size : group_sizes)
-    expect_success(on_soft_roce(size), [](Group& group) { run_cases(group, Engine::jit); });
+    expect_success(on_soft_roce(size), [](Communicator& group) { run_cases(group, Engine::jit); });
 }
 
 TEST_CASE("every case passes on code compiled ahead of time") {
   for (const int size : group_sizes)
-    expect_success(on_soft_roce(size), [](Group& group) { run_cases(group, Engine::aot); });
+    expect_success(on_soft_roce(size), [](Communicator& group) { run_cases(group, Engine::aot); });
 }
 
 TEST_CASE("every schedule of the library passes") {
   std::set<std::string> waiting(catalog::builtin_names().begin(), catalog::builtin_names().end());
   for (const int size : {5, 4}) {
     const std::set<std::string> names = waiting;
-    expect_success(on_soft_roce(size), [&](Group& group) {
+    expect_success(on_soft_roce(size), [&](Communicator& group) {
       for (const std::string& name : names) {
         if (!applies(schedule(name), group)) continue;
         TestCall(group, schedule(name), {.count = 7, .root = 2}).run();
@@ -152,7 +146,7 @@ TEST_CASE("every schedule of the library passes") {
 TEST_CASE("the progress rule holds with one credit") {
   Job job = on_soft_roce(3);
   job.settings.insert({{"TUTTI_CREDITS", "1"}, {"TUTTI_CHUNK_BYTES", "1K"}});
-  expect_success(job, [](Group& group) {
+  expect_success(job, [](Communicator& group) {
     for (const std::string& name : case_names("progress")) {
       for (const std::uint64_t count : {3, 5001}) TestCall(group, schedule(name), {.count = count}).run();
     }
@@ -165,7 +159,7 @@ TEST_CASE("two devices exchange over a link that loses packets") {
   job.customize = [](int rank, runtime::Settings& settings, runtime::Endpoint::Options&) {
     if (rank == 1) settings.set("TUTTI_VERBS_DEVICE", "rxe1");
   };
-  expect_success(job, [](Group& group) {
+  expect_success(job, [](Communicator& group) {
     for (const char* name : {"allreduce/ring", "alltoall/direct", "bcast/binomial"}) {
       TestCall brief(group, schedule(name), {.count = 7});
       for (int i = 0; i < 25; ++i) brief.run();
@@ -180,17 +174,17 @@ TEST_CASE("one group mixes shared memory and verbs") {
   job.customize = [](int rank, runtime::Settings& settings, runtime::Endpoint::Options&) {
     settings.set("TUTTI_HOST", std::string(1, "ABBA"[rank]));
   };
-  expect_success(job, [](Group& group) {
+  expect_success(job, [](Communicator& group) {
     for (const char* name : {"alltoall/direct", "allgather/by_host"}) {
       for (const std::uint64_t count : {3, 20'001}) TestCall(group, schedule(name), {.count = count}).run();
     }
-    for (const auto& [peer, transport] : group.transports())
+    for (const auto& [peer, transport] : Internals::transports(group))
       CHECK(transport == (peer == 3 - group.rank() ? runtime::Transport::shm : runtime::Transport::verbs));
   });
 }
 
 TEST_CASE("a buffer that is mapped anew at the same address sends its new data") {
-  expect_success(on_soft_roce(2), [](Group& group) { send_remapped_buffer(group, [](auto) {}); });
+  expect_success(on_soft_roce(2), [](Communicator& group) { send_remapped_buffer(group, [](auto) {}); });
 }
 
 TEST_CASE("long messages between stable buffers copy nothing") {

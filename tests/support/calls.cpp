@@ -8,17 +8,29 @@
 
 #include "compiler/backends/cpp/unit.hpp"
 #include "compiler/catalog/catalog.hpp"
-#include "runtime/aot/aot.hpp"
-#include "runtime/jit/jit.hpp"
-#include "tools/command/bench/make_program.hpp"
 
 namespace tutti::testing {
 namespace {
 
 const std::filesystem::path cases = TUTTI_SOURCE_DIR "/tests/cases";
 
-compiler::Case case_of(const runtime::Group& group, const CallSpec& spec) {
-  return {group.size(), spec.root, group.members().hosts(), spec.parameters};
+Schedule schedule_for(const dsl::Definition& definition, const CallSpec& spec) {
+  const tutti_compiled* code = spec.engine == Engine::aot ? &compiled(definition) : nullptr;
+  return Schedule(api::make_algorithm(definition, spec.parameters, code));
+}
+
+api::Engines::Policy policy_for(Engine engine) {
+  using Policy = api::Engines::Policy;
+  switch (engine) {
+    case Engine::interpreter: return Policy::interpreter_only;
+    case Engine::jit: return Policy::jit_only;
+    case Engine::aot: return Policy::automatic;
+  }
+  throw std::invalid_argument("there is no such engine");
+}
+
+bool needs_preparing(const CallSpec& spec) {
+  return spec.engine != Engine::interpreter || spec.engines_differ;
 }
 
 }  // namespace
@@ -52,54 +64,87 @@ const tutti_compiled& compiled(const dsl::Definition& definition) {
   return *static_cast<const tutti_compiled*>(handle);
 }
 
-bool applies(const dsl::Definition& definition, const runtime::Group& group, const CallSpec& spec) {
-  return std::holds_alternative<compiler::Schedule>(
-      compiler::Expander(definition, case_of(group, spec)).expand(0));
+bool applies(const dsl::Definition& definition, const Communicator& group, const CallSpec& spec) {
+  const compiler::Case where{group.size(), spec.root, Internals::members(group).hosts(), spec.parameters};
+  return std::holds_alternative<compiler::Schedule>(compiler::Expander(definition, where).expand(0));
 }
 
-TestCall::TestCall(runtime::Group& group, const dsl::Definition& definition, const CallSpec& spec)
+void use(Communicator& group, const Schedule& schedule, Engine engine) {
+  Internals::set_engine_policy(group, policy_for(engine));
+  group.use(schedule);
+}
+
+TestCall::TestCall(Communicator& group, const dsl::Definition& definition, const CallSpec& spec)
     : group_(group),
+      spec_(spec),
+      schedule_(schedule_for(definition, spec)),
       workload_({definition.kind, spec.type, spec.op, spec.count, group.size(), spec.root}, group.rank(),
                 spec.in_place, spec.stable) {
-  const compiler::Case where = case_of(group, spec);
-  program_ =
-      compiler::make_program(compiler::make_plan(definition, where, group.rank(), {workload_.overlap()}),
-                             definition, where, spec.count, spec.type, spec.op);
-  if (spec.engine != compiler::Engine::interpreter || spec.engines_differ) group.connect(*program_);
-  if (spec.engine == compiler::Engine::jit) {
-    program_->install(runtime::jit_compile(*program_, group.endpoint()->settings()).advance, spec.engine);
-  } else if (spec.engine == compiler::Engine::aot &&
-             !api::install_compiled(compiled(definition), *program_)) {
-    throw std::runtime_error("no code was compiled ahead of time for " + program_->signature()->text);
+  if (spec.persistent) {
+    use(group_, schedule_, spec_.engine);
+    persistent_ = group_.persistent(workload_.call());
+  } else if (needs_preparing(spec)) {
+    prepare();
   }
+}
+
+void TestCall::prepare() {
+  use(group_, schedule_, spec_.engine);
+  group_.prepare(workload_.call());
+}
+
+/// Another call may have put its own schedule in charge since this one was last made.
+void TestCall::take_turn() {
+  if (persistent_ || Internals::last_ran(group_, schedule_)) return;
+  needs_preparing(spec_) ? prepare() : use(group_, schedule_, spec_.engine);
 }
 
 void TestCall::run() {
   workload_.refill();
-  group_.run(*program_, workload_.input(), workload_.output());
-  check();
+  take_turn();
+  persistent_ ? persistent_->run() : group_.run(workload_.call());
+  check_engine();
+  check_result();
+}
+
+void TestCall::run_on(const void* input, void* output) {
+  Call call = workload_.call();
+  call.input = input;
+  call.output = output;
+  take_turn();
+  group_.run(call);
 }
 
 void TestCall::start() {
   workload_.refill();
-  request_.program = program_.get();
-  request_.input = workload_.input();
-  request_.output = workload_.output();
-  group_.start(request_);
+  take_turn();
+  if (persistent_) {
+    persistent_->start();
+  } else {
+    request_ = group_.start(workload_.call());
+  }
+  check_engine();
 }
 
 void TestCall::finish() {
-  group_.wait(request_);
-  check();
+  request().wait();
+  check_result();
 }
 
-void TestCall::check() {
+void TestCall::check_engine() const {
+  const Engine ran = group_.last_call().engine;
+  if (ran == spec_.engine) return;
+  throw std::runtime_error(fmt::format("{} on rank {} of {} ran on the {}, and not on the {}",
+                                       schedule_.name(), group_.rank(), group_.size(), name_of(ran),
+                                       name_of(spec_.engine)));
+}
+
+void TestCall::check_result() const {
   const std::size_t wrong = workload_.count_wrong();
   if (wrong == 0) return;
-  throw std::runtime_error(fmt::format("{} wrong elements on rank {} of {}: {}, {}{}", wrong, group_.rank(),
-                                       group_.size(), program_->signature()->text,
-                                       runtime::name_of(program_->engine()),
-                                       workload_.overlap() == compiler::Overlap::none ? "" : ", in place"));
+  throw std::runtime_error(fmt::format(
+      "{} wrong elements on rank {} of {}: {}, count {}, root {}, {}{}", wrong, group_.rank(), group_.size(),
+      schedule_.name(), spec_.count, spec_.root, name_of(spec_.engine), spec_.in_place ? ", in place" : ""));
 }
 
 }  // namespace tutti::testing

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <thread>
 
+#include "runtime/api/internals.hpp"
+
 namespace tutti::testing {
 namespace {
 
@@ -38,17 +40,19 @@ class Exchange {
   int round_ = 0;
 };
 
-runtime::Setup set_up(const Job& job, int rank) {
-  runtime::Settings settings;
-  settings.set("TUTTI_TIMEOUT", "60");
-  settings.set("TUTTI_CACHE_BYTES", "0");
-  for (const auto& [name, value] : job.settings) settings.set(name, value);
-  runtime::Endpoint::Options options;
-  if (job.customize) job.customize(rank, settings, options);
-  return {std::make_shared<runtime::Endpoint>(std::move(settings), std::move(options)), {}};
-}
-
 }  // namespace
+
+Context context_for(const Job& job, int rank) {
+  std::map<std::string, std::string> settings = job.settings;
+  settings.insert({{"TUTTI_TIMEOUT", "60"}, {"TUTTI_CACHE_BYTES", "0"}, {"TUTTI_ENGINE", "interpreter"}});
+  // An empty value stands for the default, and hides the environment's.
+  for (const runtime::SettingInfo& setting : runtime::setting_table()) settings.emplace(setting.name, "");
+  return api::Internals::make_context(
+      {.settings = std::move(settings)},
+      [customize = job.customize, rank](runtime::Settings& own, runtime::Endpoint::Options& options) {
+        if (customize) customize(rank, own, options);
+      });
+}
 
 std::vector<std::string> run_bootstrapped(int size,
                                           const std::function<void(const runtime::Bootstrap&)>& body) {
@@ -71,13 +75,15 @@ std::vector<std::string> run_bootstrapped(int size,
   return errors;
 }
 
-std::vector<std::string> run_ranks(const Job& job, const std::function<void(runtime::Group&)>& body) {
+std::vector<std::string> run_ranks(const Job& job, const std::function<void(Communicator&)>& body) {
   return run_bootstrapped(job.size, [&](const runtime::Bootstrap& bootstrap) {
-    body(*runtime::form_group(bootstrap, [&] { return set_up(job, bootstrap.rank); }));
+    Communicator group({bootstrap.rank, bootstrap.size, bootstrap.allgather},
+                       context_for(job, bootstrap.rank));
+    body(group);
   });
 }
 
-void expect_success(const Job& job, const std::function<void(runtime::Group&)>& body) {
+void expect_success(const Job& job, const std::function<void(Communicator&)>& body) {
   for (const std::string& error : run_ranks(job, body)) CHECK(error == "");
 }
 

@@ -1,13 +1,13 @@
 // The real runtime gives right results on the strict device, however tight its resources.
 #include <doctest/doctest.h>
 
+#include <deque>
+
 #include "tests/support/calls.hpp"
 #include "tests/verbs/strict/job.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
-using compiler::Engine;
-using runtime::Group;
 using strict::Host;
 using strict::HostSpec;
 
@@ -16,8 +16,8 @@ namespace {
 const std::map<std::string, std::string> tight{
     {"TUTTI_CREDITS", "1"}, {"TUTTI_CHUNK_BYTES", "64"}, {"TUTTI_VERBS_SLOT_BYTES", "64"}};
 
-void run_all(Group& group, const std::vector<std::string>& names, std::initializer_list<std::uint64_t> counts,
-             Engine engine = Engine::interpreter) {
+void run_all(Communicator& group, const std::vector<std::string>& names,
+             std::initializer_list<std::uint64_t> counts, Engine engine = Engine::interpreter) {
   int turn = 0;
   for (const std::string& name : names) {
     if (!applies(schedule(name), group)) continue;
@@ -41,7 +41,7 @@ void run_all(Group& group, const std::vector<std::string>& names, std::initializ
 
 TEST_CASE("every case passes with the default settings") {
   for (const int size : {2, 3, 5}) {
-    strict::expect_success({.size = size}, [](Group& group, Host&) {
+    strict::expect_success({.size = size}, [](Communicator& group, Host&) {
       run_all(group, case_names("good"), {0, 1, 7, 124, 125, 70'001});
     });
   }
@@ -56,8 +56,9 @@ TEST_CASE("every case passes with one credit, tiny slots, chunks and messages, a
       host.devices[0].inline_bytes = inline_bytes;
       host.devices[0].ports[0].max_message_bytes = rank == 1 ? 101 : 300;
     };
-    strict::expect_success({2 + static_cast<int>(seed), tight, seed, 0, customize},
-                           [](Group& group, Host&) { run_all(group, case_names("good"), {0, 3, 13, 1001}); });
+    strict::expect_success(
+        {2 + static_cast<int>(seed), tight, seed, 0, customize},
+        [](Communicator& group, Host&) { run_all(group, case_names("good"), {0, 3, 13, 1001}); });
   }
 }
 
@@ -67,16 +68,16 @@ TEST_CASE("the schedules that need the progress rule finish under any seed") {
     strict::Cluster cluster{3, tight, seed};
     cluster.settings["TUTTI_CREDITS"] = std::to_string(1 << seed % 3);
     strict::expect_success(
-        cluster, [](Group& group, Host&) { run_all(group, case_names("progress"), {2, 50, 3001}); });
+        cluster, [](Communicator& group, Host&) { run_all(group, case_names("progress"), {2, 50, 3001}); });
   }
-  strict::expect_success({.size = 3},
-                         [](Group& group, Host&) { run_all(group, case_names("progress"), {300'001}); });
+  strict::expect_success(
+      {.size = 3}, [](Communicator& group, Host&) { run_all(group, case_names("progress"), {300'001}); });
 }
 
 TEST_CASE("ranks may run different engines") {
   std::vector<std::string> names = case_names("progress");
   names.insert(names.end(), {"allreduce/ring", "alltoall/bruck", "bcast/chain"});
-  strict::expect_success({3, tight}, [&](Group& group, Host&) {
+  strict::expect_success({3, tight}, [&](Communicator& group, Host&) {
     run_all(group, names, {5, 500}, group.rank() == 1 ? Engine::interpreter : Engine::jit);
     run_all(group, case_names("progress"), {5, 500}, static_cast<Engine>(group.rank()));
     run_all(group, case_names("good"), {0, 5, 500}, group.rank() == 1 ? Engine::interpreter : Engine::aot);
@@ -85,7 +86,7 @@ TEST_CASE("ranks may run different engines") {
 
 TEST_CASE("counters may wrap") {
   for (const std::uint32_t before_wrap : {1, 21}) {
-    strict::expect_success({.size = 3, .first_sequence = 0 - before_wrap}, [](Group& group, Host&) {
+    strict::expect_success({.size = 3, .first_sequence = 0 - before_wrap}, [](Communicator& group, Host&) {
       for (const std::uint64_t count : {3, 5000}) {
         TestCall call(group, schedule("allreduce/ring"), {.count = count});
         for (int i = 0; i < 20; ++i) call.run();
@@ -96,7 +97,7 @@ TEST_CASE("counters may wrap") {
 
 TEST_CASE("a progress thread drives calls that queue") {
   strict::expect_success(
-      {3, {{"TUTTI_PROGRESS_THREAD", "1"}, {"TUTTI_CREDITS", "2"}}}, [](Group& group, Host&) {
+      {3, {{"TUTTI_PROGRESS_THREAD", "1"}, {"TUTTI_CREDITS", "2"}}}, [](Communicator& group, Host&) {
         std::deque<TestCall> calls;
         for (const std::uint64_t count : {1, 50'000, 0, 9, 200'000})
           calls.emplace_back(group, schedule("allreduce/rabenseifner"), CallSpec{.count = count}).start();
@@ -110,17 +111,17 @@ TEST_CASE("one group mixes shared memory, verbs and TCP") {
     if (rank == 4) host.devices.clear();
   };
   strict::expect_success(
-      {5, {{"TUTTI_TRANSPORT", "shm,verbs,tcp"}}, 1, 0, customize}, [](Group& group, Host&) {
+      {5, {{"TUTTI_TRANSPORT", "shm,verbs,tcp"}}, 1, 0, customize}, [](Communicator& group, Host&) {
         run_all(group, {"alltoall/direct", "allreduce/by_host", "allgather/by_host"}, {3, 40'001});
         using enum runtime::Transport;
         if (group.rank() == 0)
-          CHECK(group.transports() ==
+          CHECK(Internals::transports(group) ==
                 std::map<int, runtime::Transport>{{1, verbs}, {2, verbs}, {3, shm}, {4, tcp}});
       });
 }
 
 TEST_CASE("64 ranks pass with one credit, and on different engines" * doctest::test_suite("slow")) {
-  strict::expect_success({64, tight}, [](Group& group, Host&) {
+  strict::expect_success({64, tight}, [](Communicator& group, Host&) {
     run_all(group, {"allreduce/recursive_doubling", "allgather/bruck", "bcast/knomial"}, {1, 70});
     const Engine engine = group.rank() % 16 == 1  ? Engine::jit
                           : group.rank() % 2 == 0 ? Engine::aot
@@ -131,9 +132,9 @@ TEST_CASE("64 ranks pass with one credit, and on different engines" * doctest::t
 
 TEST_CASE("an all-to-all of long blocks among 64 ranks fits 8 MiB of locked memory" *
           doctest::test_suite("slow")) {
-  strict::expect_success({.size = 64}, [](Group& group, Host& host) {
+  strict::expect_success({.size = 64}, [](Communicator& group, Host& host) {
     TestCall(group, schedule("alltoall/direct"), {.count = 9000}).run();
-    CHECK(group.transports().size() == 63);
+    CHECK(Internals::transports(group).size() == 63);
     CHECK(host.record().most_pinned_bytes <= 4 << 20);
   });
 }

@@ -9,13 +9,12 @@
 using namespace tutti;
 using namespace tutti::testing;
 using namespace tutti::testing::strict;
-using runtime::Group;
 using runtime::Traffic;
 
 namespace {
 
 /// Checks the runtime's own counts against the device's.
-Traffic steady_traffic(Group& group, Host& host, const char* name, const CallSpec& spec, int calls) {
+Traffic steady_traffic(Communicator& group, Host& host, const char* name, const CallSpec& spec, int calls) {
   TestCall call(group, schedule(name), spec);
   call.run();
   const Record before = host.record();
@@ -47,7 +46,7 @@ Cluster with_lock_limit(std::size_t bytes) {
 /// Rank 1's device suffers `fault` between calls. Every rank must fail with this reason.
 void expect_failure(std::uint64_t count, const std::function<void(Host&)>& fault, const char* reason) {
   CAPTURE(count);
-  const std::vector<std::string> errors = run_ranks({.size = 3}, [&](Group& group, Host& host) {
+  const std::vector<std::string> errors = run_ranks({.size = 3}, [&](Communicator& group, Host& host) {
     TestCall call(group, schedule("allreduce/ring"), {.count = count});
     call.run();
     if (group.rank() == 1) fault(host);
@@ -60,7 +59,7 @@ void expect_failure(std::uint64_t count, const std::function<void(Host&)>& fault
 
 TEST_CASE("a short message is one work request, and few are signalled or only return credit") {
   constexpr int calls = 480;
-  expect_success({.size = 4}, [](Group& group, Host& host) {
+  expect_success({.size = 4}, [](Communicator& group, Host& host) {
     const Traffic both_ways = steady_traffic(group, host, "allreduce/recursive_doubling", {}, calls);
     CHECK(both_ways.messages == 2 * calls);
     CHECK(both_ways.credit_messages == 0);
@@ -68,7 +67,7 @@ TEST_CASE("a short message is one work request, and few are signalled or only re
     CHECK(ring.messages == 3 * calls);
     CHECK(ring.credit_messages < ring.messages / 8);
   });
-  expect_success({}, [](Group& group, Host& host) {
+  expect_success({}, [](Communicator& group, Host& host) {
     const Traffic one_way = steady_traffic(group, host, "bcast/binomial", {}, calls);
     CHECK(one_way.messages == (group.rank() == 0 ? calls : 0));
     CHECK(one_way.credit_messages < calls / 8);
@@ -83,8 +82,8 @@ TEST_CASE("a step's messages to one peer take one post call") {
     })"},
                                                {})
                                     .at(0);
-  for (const compiler::Engine engine : {compiler::Engine::interpreter, compiler::Engine::jit}) {
-    expect_success({}, [&](Group& group, Host&) {
+  for (const Engine engine : {Engine::interpreter, Engine::jit}) {
+    expect_success({}, [&](Communicator& group, Host&) {
       TestCall call(group, twice, {.engine = engine});
       call.run();
       const Traffic traffic = traffic_of(group, [&] {
@@ -97,11 +96,11 @@ TEST_CASE("a step's messages to one peer take one post call") {
 }
 
 TEST_CASE("an 8-byte allreduce posts one work request, and allocates and registers nothing") {
-  expect_success({}, [](Group& group, Host&) { check_cost_of_short_allreduce(group); });
+  expect_success({}, [](Communicator& group, Host&) { check_cost_of_short_allreduce(group); });
 }
 
 TEST_CASE("stable memory is registered once, and long messages between such buffers copy nothing") {
-  expect_success({.size = 3}, [](Group& group, Host& host) {
+  expect_success({.size = 3}, [](Communicator& group, Host& host) {
     check_stable_buffers_copy_nothing(group);
     TestCall call(group, schedule("alltoall/direct"), {.count = 50'000, .stable = true});
     const std::uint64_t before = host.record().registrations;
@@ -112,7 +111,7 @@ TEST_CASE("stable memory is registered once, and long messages between such buff
 
 TEST_CASE("peers may write only to memory that receives, and to other than stable memory only in the call") {
   constexpr std::size_t bytes = 400'000;
-  expect_success({.customize = allow_long_messages}, [](Group& group, Host& host) {
+  expect_success({.customize = allow_long_messages}, [](Communicator& group, Host& host) {
     for (const bool stable : {true, false}) {
       TestCall call(group, schedule("alltoall/direct"),
                     {.count = bytes / 2, .type = Type::u8, .stable = stable});
@@ -124,14 +123,14 @@ TEST_CASE("peers may write only to memory that receives, and to other than stabl
 }
 
 TEST_CASE("a buffer that is mapped anew at the same address sends its new data") {
-  expect_success({.customize = allow_long_messages}, [](Group& group, Host& host) {
+  expect_success({.customize = allow_long_messages}, [](Communicator& group, Host& host) {
     send_remapped_buffer(group, [&](std::span<const std::byte> memory) { host.unmap(memory); });
   });
 }
 
 TEST_CASE("buffers beyond the limit on locked memory go piece by piece") {
   for (const std::size_t limit : {600 << 10, 2 << 20}) {
-    expect_success(with_lock_limit(limit), [](Group& group, Host&) {
+    expect_success(with_lock_limit(limit), [](Communicator& group, Host&) {
       for (const bool stable : {true, false})
         TestCall(group, schedule("alltoall/direct"), {.count = 400'001, .stable = stable}).run();
     });
@@ -139,7 +138,7 @@ TEST_CASE("buffers beyond the limit on locked memory go piece by piece") {
 }
 
 TEST_CASE("too little locked memory is reported with the limit, the need and the remedy") {
-  const auto call = [](Group& group, Host&) {
+  const auto call = [](Communicator& group, Host&) {
     TestCall(group, schedule("allreduce/ring"), {.count = 9000}).run();
   };
   for (const auto& [kibibytes, need] : {std::pair{64, "556"}, std::pair{16, "28"}}) {
@@ -170,8 +169,8 @@ TEST_CASE("a cut link fails every rank, also one that lost a message and waits o
 
 TEST_CASE("a sender that frees its group at once still delivers") {
   std::barrier sent(2);
-  expect_success({}, [&](Group& group, Host&) {
-    std::optional<Group> copy{std::in_place, group.endpoint(), group.members().subset(std::array{0, 1}, 1)};
+  expect_success({}, [&](Communicator& group, Host&) {
+    std::optional<Communicator> copy = group.duplicate();
     TestCall call(*copy, schedule("bcast/binomial"), {.count = 100});
     call.run();
     if (group.rank() == 1) sent.arrive_and_wait();

@@ -10,7 +10,6 @@
 using namespace tutti;
 using namespace tutti::testing;
 using namespace tutti::testing::strict;
-using runtime::Group;
 using runtime::Settings;
 
 namespace {
@@ -32,14 +31,14 @@ Cluster two_hosts(const PortSpec& first, const PortSpec& second, const Names& se
           }};
 }
 
-void call_once(Group& group, Host& /*host*/) {
+void call_once(Communicator& group, Host& /*host*/) {
   TestCall(group, schedule("allreduce/ring"), {.count = 5000}).run();
 }
 
 /// What rank 0's host saw of a call that succeeds.
 Record record_of(const Cluster& cluster) {
   Record record;
-  expect_success(cluster, [&](Group& group, Host& host) {
+  expect_success(cluster, [&](Communicator& group, Host& host) {
     call_once(group, host);
     if (group.rank() == 0) record = host.record();
   });
@@ -130,7 +129,7 @@ TEST_CASE("the inline limit is discovered") {
   for (const std::uint32_t limit : {0, 48, 96, 101}) {
     const Cluster cluster{
         .customize = [&](int, HostSpec& host, Settings&) { host.devices[0].inline_bytes = limit; }};
-    expect_success(cluster, [&](Group& group, Host& host) {
+    expect_success(cluster, [&](Communicator& group, Host& host) {
       // With its stamp, each message is 48, 96 or 104 bytes long.
       for (const std::uint64_t count : {10, 22, 24})
         TestCall(group, schedule("bcast/binomial"), {.count = count}).run();
@@ -166,9 +165,9 @@ TEST_CASE("a setting that names what is not there is an error, though TCP would 
 TEST_CASE("ports with no path between them fall back to TCP, with a warning") {
   const std::string log = standard_error_of([] {
     expect_success(two_hosts({}, {.network = 1}, {{"TUTTI_TRANSPORT", "verbs,tcp"}}),
-                   [](Group& group, Host& host) {
+                   [](Communicator& group, Host& host) {
                      call_once(group, host);
-                     CHECK(group.transports().at(1 - group.rank()) == runtime::Transport::tcp);
+                     CHECK(Internals::transports(group).at(1 - group.rank()) == runtime::Transport::tcp);
                      CHECK(host.pinned_bytes() == 0);
                    });
   });

@@ -134,12 +134,12 @@ TEST_CASE("work requests are those that the verbs protocol posts") {
       INFO(std::string(name), " of ", count);
       std::vector<std::uint64_t> posted(size);
       testing::strict::expect_success(
-          {.size = size, .customize = like_hardware}, [&](runtime::Group& group, testing::strict::Host&) {
+          {.size = size, .customize = like_hardware}, [&](Communicator& group, testing::strict::Host&) {
             testing::TestCall call(group, catalog::builtin(name), {.count = count});
-            group.connect(call.program());
-            const runtime::Traffic before = group.traffic();
+            call.prepare();
+            const runtime::Traffic before = api::Internals::traffic(group);
             call.run();
-            const runtime::Traffic after = group.traffic();
+            const runtime::Traffic after = api::Internals::traffic(group);
             posted[group.rank()] =
                 after.work_requests - before.work_requests - (after.credit_messages - before.credit_messages);
           });

@@ -37,7 +37,7 @@ double end_of(const Json& event) { return event["ts"].get<double>() + event["dur
 
 TEST_CASE("a trace has every rank's steps, with their lines, peers and bytes, on one clock") {
   const TracePath trace("steps.json");
-  expect_success({3, {{"TUTTI_TRACE", trace.path}}}, [](runtime::Group& group) {
+  expect_success({3, {{"TUTTI_TRACE", trace.path}}}, [](Communicator& group) {
     TestCall call(group, schedule("allreduce/ring"), {.count = 30'000});
     call.run();
     call.run();
@@ -69,7 +69,7 @@ TEST_CASE("a trace is JSON whatever the names, and shows the step in which a cal
   const dsl::Definition odd = dsl::load_text(
       {"a\"b\\\n\xff\xc3.tutti", "barrier odd {\n\tstep { signal 1 - rank; wait 1 - rank } # \"é\\\n}"},
       catalog::library())[0];
-  run_ranks({2, {{"TUTTI_TRACE", trace.path}}}, [&](runtime::Group& group) {
+  run_ranks({2, {{"TUTTI_TRACE", trace.path}}}, [&](Communicator& group) {
     TestCall call(group, odd, {});
     call.run();
     if (group.rank() == 0) call.run();
@@ -87,7 +87,7 @@ TEST_CASE("a trace is JSON whatever the names, and shows the step in which a cal
 TEST_CASE("a trace ends at its limit, and the calls go on") {
   const TracePath trace("limit.json");
   const Job job{1, {{"TUTTI_TRACE", trace.path}, {"TUTTI_TRACE_BYTES", "300K"}, {"TUTTI_LOG", "off"}}};
-  expect_success(job, [](runtime::Group& group) {
+  expect_success(job, [](Communicator& group) {
     TestCall call(group, schedule("allreduce/ring"), {});
     for (int i = 0; i < 3000; ++i) call.run();
   });
@@ -98,7 +98,7 @@ TEST_CASE("a trace ends at its limit, and the calls go on") {
 TEST_CASE("a trace that can't be written stops the job at its start") {
   for (const std::string path :
        {TUTTI_BINARY_DIR "/no such folder/trace.json", TUTTI_BINARY_DIR, "/dev/null"}) {
-    for (const std::string& error : run_ranks({2, {{"TUTTI_TRACE", path}}}, [](runtime::Group&) {}))
+    for (const std::string& error : run_ranks({2, {{"TUTTI_TRACE", path}}}, [](Communicator&) {}))
       CHECK(error.find("TUTTI_TRACE is '" + path + "'") != std::string::npos);
   }
 }

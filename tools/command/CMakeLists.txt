@@ -3,11 +3,14 @@ tutti_component(tutti_launch launch)
 target_link_libraries(tutti_launch PUBLIC tutti_runtime)
 
 # The scalar reference, which the tests check against too.
-add_library(tutti_reference STATIC bench/reference.cpp bench/workload.cpp bench/make_program.cpp)
+add_library(tutti_reference STATIC bench/reference.cpp)
 target_link_libraries(tutti_reference PUBLIC tutti_base tutti_reduce tutti_compiler Boost::headers)
 
-add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/report.cpp bench/team.cpp bench/trial.cpp)
-target_link_libraries(tutti_bench PUBLIC tutti_reference tutti_launch tutti_code tutti_catalog
+add_library(tutti_workload STATIC bench/workload.cpp)
+target_link_libraries(tutti_workload PUBLIC tutti_reference tutti_api)
+
+add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/make_program.cpp bench/report.cpp bench/team.cpp bench/trial.cpp)
+target_link_libraries(tutti_bench PUBLIC tutti_workload tutti_launch tutti_code tutti_catalog
   nlohmann_json::nlohmann_json)
 set_source_files_properties(bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,6 +1,6 @@
 # Programs that docs/performance.md measures with.
 add_executable(counted_call counted_call.cpp)
 add_executable(jit_times jit_times.cpp)
-target_link_libraries(jit_times PRIVATE tutti_code tutti_catalog tutti_reference)
+target_link_libraries(jit_times PRIVATE tutti_calls)
 set_target_properties(counted_call jit_times PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 tutti_add_schedules(counted_call SOURCES ../../schedules/allreduce/recursive_doubling.tutti RANKS 8)

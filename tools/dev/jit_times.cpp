@@ -9,9 +9,9 @@
 
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/pipeline.hpp"
+#include "runtime/call/call_program.hpp"
 #include "runtime/jit/jit.hpp"
 #include "runtime/transport/short_bytes.hpp"
-#include "tools/command/bench/make_program.hpp"
 
 namespace {
 
@@ -31,11 +31,10 @@ double milliseconds_of(Work work) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
-CodeSource compile(const dsl::Definition& definition, int size, int rank, Transport transport,
+CodeSource compile(const api::Algorithm& algorithm, int size, int rank, Transport transport,
                    const runtime::Settings& settings) {
-  const compiler::Case group{size};
-  const auto program = compiler::make_program(compiler::make_plan(definition, group, rank, {}), definition,
-                                              group, 1, Type::f64, Op::sum);
+  const Call call{.kind = static_cast<Kind>(algorithm.definition.kind), .type = Type::f64, .count = 1};
+  const auto program = api::make_program(algorithm, {size}, rank, call);
   const compiler::LinkBinding link{nullptr, transport, runtime::short_bytes(transport, settings)};
   program->attach(std::vector(program->plan().peers.size(), link));
   return runtime::jit_compile(*program, settings).source;
@@ -58,6 +57,7 @@ int main() try {
   std::map<CodeSource, std::vector<Sample>> samples;
   for (const std::string& name : catalog::builtin_names()) {
     const dsl::Definition& definition = catalog::builtin(name);
+    const api::SharedAlgorithm algorithm = api::make_algorithm(definition);
     for (const int size : {1024, 1000, 64, 7, 4}) {
       if (std::holds_alternative<compiler::Refusal>(compiler::Expander(definition, {size}).expand(0)))
         continue;
@@ -65,7 +65,7 @@ int main() try {
         for (const Transport transport : {Transport::shm, Transport::verbs}) {
           CodeSource source{};
           const double time =
-              milliseconds_of([&] { source = compile(definition, size, rank, transport, settings); });
+              milliseconds_of([&] { source = compile(*algorithm, size, rank, transport, settings); });
           samples[source].push_back(
               {time, fmt::format("{}, rank {} of {}, {}", name, rank, size, runtime::name_of(transport))});
         }

@@ -21,8 +21,9 @@ namespace tutti {
 namespace api {
 struct Algorithm;
 class Caller;
+class Internals;
 class Job;
-struct Ticket;
+struct RequestState;
 }  // namespace api
 
 /// Such as "0.1.0".
@@ -54,6 +55,7 @@ class TUTTI_API Schedule {
 
  private:
   friend class Communicator;
+  friend class api::Internals;
   std::shared_ptr<const api::Algorithm> algorithm_;
 };
 
@@ -76,6 +78,7 @@ class TUTTI_API Context {
 
  private:
   friend class Communicator;
+  friend class api::Internals;
   std::shared_ptr<api::Job> job_;
 };
 
@@ -106,7 +109,8 @@ class TUTTI_API Request {
  private:
   friend class Communicator;
   friend class Persistent;
-  std::unique_ptr<api::Ticket> ticket_;
+  friend class api::Internals;
+  std::unique_ptr<api::RequestState> state_;
 };
 
 /// A prepared call on fixed buffers, which stay registered and must outlive it. Each start reads them anew.
@@ -181,6 +185,7 @@ class TUTTI_API Communicator : public Collectives<Communicator> {
 
  private:
   friend class Collectives<Communicator>;
+  friend class api::Internals;
   explicit Communicator(std::shared_ptr<api::Caller> caller);
   void submit(const Call& call) { run(call); }
 
@@ -189,7 +194,9 @@ class TUTTI_API Communicator : public Collectives<Communicator> {
   int size_;
 };
 
-/// A communicator's collectives in a manner other than blocking.
+/// What `start()`, `prepare()` and `persistent()` return: the typed collectives of a communicator, each of
+/// which is started, prepared or kept, and returns a `Result`. It is meant to be used at once, and never
+/// named.
 template <class Result>
 class Manner : public Collectives<Manner<Result>> {
  private:

@@ -26,17 +26,12 @@ void mpi(const char* function, Arguments... arguments) {
 }
 
 void run_group(bool last_rank_dies) {
-  const auto settings = runtime::Settings::from_environment();
-  const runtime::Launch launch = runtime::find_launcher(settings);
-  const auto group = runtime::form_group(launch.bootstrap, [&] {
-    return runtime::Setup{
-        std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{launch.route})};
-  });
-  testing::TestCall call(*group, testing::schedule("allreduce/ring"), {.count = 1000});
+  Communicator group = Communicator::from_launcher();
+  testing::TestCall call(group, testing::schedule("allreduce/ring"), {.count = 1000});
   call.run();
-  if (last_rank_dies && group->rank() == group->size() - 1) std::raise(SIGKILL);
+  if (last_rank_dies && group.rank() == group.size() - 1) std::raise(SIGKILL);
   call.run();
-  fmt::print("rank {} of {} by {}\n", group->rank(), group->size(), launch.launcher);
+  fmt::print("rank {} of {} by {}\n", group.rank(), group.size(), runtime::identify_launcher().name);
 }
 
 void run(std::string_view mode) {

@@ -24,10 +24,10 @@ void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(m
 
 namespace tutti::testing {
 
-runtime::Traffic traffic_of(runtime::Group& group, const std::function<void()>& work) {
-  const runtime::Traffic before = group.traffic();
+runtime::Traffic traffic_of(Communicator& group, const std::function<void()>& work) {
+  const runtime::Traffic before = Internals::traffic(group);
   work();
-  runtime::Traffic traffic = group.traffic();
+  runtime::Traffic traffic = Internals::traffic(group);
   using T = runtime::Traffic;
   for (const auto count : {&T::messages, &T::work_requests, &T::post_calls, &T::signalled,
                            &T::credit_messages, &T::registrations, &T::staged_bytes})
@@ -35,7 +35,7 @@ runtime::Traffic traffic_of(runtime::Group& group, const std::function<void()>& 
   return traffic;
 }
 
-void send_remapped_buffer(runtime::Group& group,
+void send_remapped_buffer(Communicator& group,
                           const std::function<void(std::span<const std::byte>)>& before_unmapping) {
   constexpr std::size_t bytes = 256 << 10;
   TestCall call(group, schedule("bcast/binomial"), {.count = bytes, .type = Type::u8});
@@ -50,16 +50,15 @@ void send_remapped_buffer(runtime::Group& group,
       std::fill_n(memory.data(), bytes, value);
       mprotect(memory.data(), bytes, PROT_READ);
     }
-    std::optional<runtime::StableMemory> handle;
-    if (round > 2) handle.emplace(memory.data(), bytes, true);
-    const runtime::Traffic traffic =
-        traffic_of(group, [&] { group.run(call.program(), nullptr, memory.data()); });
+    Registration handle;
+    if (round > 2) handle = Registration(memory.data(), bytes);
+    const runtime::Traffic traffic = traffic_of(group, [&] { call.run_on(nullptr, memory.data()); });
     CHECK(std::count(memory.data(), memory.data() + bytes, value) == bytes);
     CHECK(traffic.staged_bytes == 0);  // Or the buffer was never registered, and this proves nothing.
   }
 }
 
-void check_stable_buffers_copy_nothing(runtime::Group& group) {
+void check_stable_buffers_copy_nothing(Communicator& group) {
   for (const char* name : {"bcast/chain", "allgather/ring", "alltoall/direct"}) {
     TestCall call(group, schedule(name), {.count = 30'001, .stable = true});
     const runtime::Traffic traffic = traffic_of(group, [&] { call.run(); });
@@ -68,10 +67,9 @@ void check_stable_buffers_copy_nothing(runtime::Group& group) {
   }
 }
 
-void check_cost_of_short_allreduce(runtime::Group& group) {
+void check_cost_of_short_allreduce(Communicator& group) {
   constexpr std::uint64_t calls = 200;
-  TestCall call(group, schedule("allreduce/recursive_doubling"),
-                {.type = Type::f64, .engine = compiler::Engine::jit});
+  TestCall call(group, schedule("allreduce/recursive_doubling"), {.type = Type::f64, .engine = Engine::jit});
   // A call that stalls for long describes what it awaits, which allocates. So the best batch counts.
   std::uint64_t fewest_allocations = UINT64_MAX;
   for (int batch = 0; batch < 5; ++batch) {
@@ -79,7 +77,7 @@ void check_cost_of_short_allreduce(runtime::Group& group) {
     const runtime::Traffic traffic = traffic_of(group, [&] {
       const std::uint64_t before = allocations;
       for (std::uint64_t i = 0; i < calls; ++i)
-        group.run(call.program(), call.workload().input(), call.workload().output());
+        call.run_on(call.workload().input(), call.workload().output());
       fewest_allocations = std::min(fewest_allocations, allocations - before);
     });
     CHECK(traffic.work_requests == calls);

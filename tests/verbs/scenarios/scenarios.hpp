@@ -9,15 +9,15 @@
 namespace tutti::testing {
 
 /// What a group's links do in `work`.
-runtime::Traffic traffic_of(runtime::Group& group, const std::function<void()>& work);
+runtime::Traffic traffic_of(Communicator& group, const std::function<void()>& work);
 
 /// Broadcasts from and into fresh pages at one address, again and again, with and without a handle.
-void send_remapped_buffer(runtime::Group& group,
+void send_remapped_buffer(Communicator& group,
                           const std::function<void(std::span<const std::byte>)>& before_unmapping);
 
-void check_stable_buffers_copy_nothing(runtime::Group& group);
+void check_stable_buffers_copy_nothing(Communicator& group);
 
 /// For two ranks.
-void check_cost_of_short_allreduce(runtime::Group& group);
+void check_cost_of_short_allreduce(Communicator& group);
 
 }  // namespace tutti::testing

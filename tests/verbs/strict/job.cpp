@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include "runtime/api/internals.hpp"
+
 namespace tutti::testing::strict {
 
 std::vector<std::string> run_ranks(const Cluster& cluster, const Body& body) {
@@ -14,8 +16,8 @@ std::vector<std::string> run_ranks(const Cluster& cluster, const Body& body) {
     options.verbs = fabric.add_host(host);
     options.first_sequence = cluster.first_sequence;
   };
-  std::vector<std::string> errors = testing::run_ranks(job, [&](runtime::Group& group) {
-    body(group, static_cast<Host&>(*group.endpoint()->options().verbs));
+  std::vector<std::string> errors = testing::run_ranks(job, [&](Communicator& group) {
+    body(group, static_cast<Host&>(*api::Internals::endpoint(group).options().verbs));
   });
   for (const std::string& violation : fabric.violations()) FAIL_CHECK(violation);
   return errors;

@@ -16,7 +16,7 @@ struct Cluster {
   std::function<void(int rank, HostSpec&, runtime::Settings&)> customize;
 };
 
-using Body = std::function<void(runtime::Group&, Host&)>;
+using Body = std::function<void(Communicator&, Host&)>;
 
 /// Returns what each rank threw. Fails the test if the runtime broke a rule of verbs, or leaked.
 std::vector<std::string> run_ranks(const Cluster& cluster, const Body& body);

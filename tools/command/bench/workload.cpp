@@ -18,6 +18,14 @@ Overlap in_place_overlap(dsl::Kind kind, int rank, int root) {
   return dsl::traits(kind).input == dsl::traits(kind).output ? Overlap::at_start : Overlap::at_own_row;
 }
 
+Call call_for(const Problem& problem) {
+  return {.kind = static_cast<Kind>(problem.kind),
+          .type = problem.type,
+          .op = problem.op,
+          .root = problem.root,
+          .count = problem.count};
+}
+
 Workload::Workload(const Problem& problem, int rank, bool in_place, bool stable)
     : problem_(problem),
       rank_(rank),
@@ -42,8 +50,15 @@ std::byte* Workload::allocate(std::size_t bytes, bool stable) {
     throw std::bad_alloc();
   area.memory.reset(static_cast<std::byte*>(memory));
   std::fill_n(area.memory.get() + bytes, guard_bytes, guard_value);
-  if (stable) area.hold.emplace(area.memory.get(), bytes, true);
+  if (stable) area.registration = Registration(area.memory.get(), bytes);
   return area.memory.get();
+}
+
+Call Workload::call() const {
+  Call call = call_for(problem_);
+  call.input = input_;
+  call.output = output_;
+  return call;
 }
 
 void Workload::refill() {

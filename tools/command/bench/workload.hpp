@@ -3,16 +3,20 @@
 
 #include <cstdlib>
 #include <list>
-#include <optional>
+#include <memory>
+#include <tutti/call.hpp>
+#include <tutti/memory.hpp>
 
 #include "compiler/ir/schedule.hpp"
-#include "runtime/base/stable_memory.hpp"
 #include "tools/command/bench/reference.hpp"
 
 namespace tutti::bench {
 
 /// How a rank's buffers overlap in an in-place call; not at all where it lacks one of them.
 compiler::Overlap in_place_overlap(dsl::Kind kind, int rank, int root);
+
+/// The call, with null for its buffers.
+Call call_for(const Problem& problem);
 
 class Workload {
  public:
@@ -23,6 +27,8 @@ class Workload {
   [[nodiscard]] std::byte* input() const { return input_; }
   [[nodiscard]] std::byte* output() const { return output_; }
   [[nodiscard]] compiler::Overlap overlap() const { return overlap_; }
+  /// The call on these buffers.
+  [[nodiscard]] Call call() const;
 
   /// Goes on to the next round's data, and makes the result wrong until a call has set it.
   void refill();
@@ -33,7 +39,7 @@ class Workload {
   struct Area {
     std::unique_ptr<std::byte, void (*)(void*)> memory{nullptr, std::free};
     std::size_t bytes = 0;
-    std::optional<runtime::StableMemory> hold;
+    Registration registration;
   };
 
   std::byte* allocate(std::size_t bytes, bool stable);

@@ -1,0 +1,43 @@
+// The inside of a `Request` or `Persistent`: one call, and all that must live until it is done.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "runtime/base/stable_memory.hpp"
+#include "runtime/call/caller.hpp"
+
+namespace tutti::api {
+
+/// The runtime may hold a pointer to `request`, so this never moves.
+struct RequestState {
+  RequestState(std::shared_ptr<Caller> owner, std::shared_ptr<Binding> bound, const Call& call)
+      : caller(std::move(owner)),
+        binding(std::move(bound)),
+        request{binding->program.get(), call.input, call.output} {}
+  RequestState(const RequestState&) = delete;
+  RequestState& operator=(const RequestState&) = delete;
+
+  ~RequestState() {
+    try {
+      if (request.pending()) caller->group().wait(request);
+    } catch (const std::exception&) {
+      // The group keeps its failure, and throws it at the next call.
+      return;
+    }
+  }
+
+  void keep_registered(const void* buffer, const Extent& extent, bool writable) {
+    if (extent.bytes() == 0) return;
+    (memory[0] ? memory[1] : memory[0])
+        .emplace(static_cast<const std::byte*>(buffer) + extent.begin, extent.bytes(), writable);
+  }
+
+  std::shared_ptr<Caller> caller;
+  std::shared_ptr<Binding> binding;
+  runtime::Request request;
+  std::array<std::optional<runtime::StableMemory>, 2> memory;
+};
+
+}  // namespace tutti::api
