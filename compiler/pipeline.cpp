@@ -14,6 +14,12 @@ std::string title_of(const dsl::Definition& definition) {
   return fmt::format("{}/{}", dsl::traits(definition.kind).name, definition.name);
 }
 
+std::uint32_t operands_of(const dsl::Definition& definition, const Case& group, int rank) {
+  if (!dsl::has_result(definition.kind, rank, group.root)) return 0;
+  if (definition.kind == dsl::Kind::scan) return rank + 1;
+  return definition.kind == dsl::Kind::exscan ? rank : group.size;
+}
+
 }  // namespace
 
 Schedule expand_one(const dsl::Definition& definition, const Case& group, int rank) {
@@ -30,7 +36,9 @@ std::shared_ptr<const Plan> make_plan(const dsl::Definition& definition, const C
                                       const Target& target) {
   Schedule schedule = expand_one(definition, group, rank);
   optimize(schedule, target);
-  return std::make_shared<const Plan>(lower(schedule, target, title_of(definition)));
+  Plan plan = lower(schedule, target, title_of(definition));
+  plan.operands = operands_of(definition, group, rank);
+  return std::make_shared<const Plan>(std::move(plan));
 }
 
 Signature make_signature(const dsl::Definition& definition, const Case& group, std::string_view data) {

@@ -76,6 +76,8 @@ struct Plan {
   std::string name;  ///< Such as "allreduce ring".
   std::int64_t pieces = 1;
   std::int64_t scratch_blocks = 0;
+  /// How many ranks' inputs are combined in this rank's result; 0 if it has none.
+  std::uint32_t operands = 0;
   std::vector<int> peers;
   std::vector<Range> steps;  ///< Of operations: each step's sends come first.
   std::vector<Operation> operations;

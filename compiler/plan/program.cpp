@@ -58,6 +58,7 @@ Program::Program(std::shared_ptr<const Plan> plan, const Layout& layout, Reducti
       signature_(std::make_shared<const Signature>(std::move(signature))),
       element_bytes_(layout.element_bytes),
       streaming_(plan_->operations.size()) {
+  if (reduction_.divider != nullptr && plan_->operands > 1) elements_to_divide_ = layout.count;
   parts_.reserve(plan_->parts.size());
   operations_.reserve(plan_->operations.size() + 1);
   for (const Plan::Operation& operation : plan_->operations) bind_operation(operation, layout);

@@ -29,10 +29,15 @@ struct Layout {
   std::array<std::vector<Row>, 3> rows;
 };
 
+/// Divides each of `count` elements in place.
+using Divider = void (*)(void* data, std::size_t count, std::uint32_t divisor);
+
 struct Reduction {
   engine::Reducer reducer{};
   /// Lets the JIT inline a built-in operator.
   std::optional<std::pair<Type, Op>> built_in;
+  /// For an average: what divides the finished sum by the plan's `operands`.
+  Divider divider = nullptr;
 };
 
 /// Everything about a call that its ranks must agree on.
@@ -80,6 +85,10 @@ class Program {
   [[nodiscard]] std::uint64_t signature_hash() const { return signature_hash_; }
   [[nodiscard]] std::size_t element_bytes() const { return element_bytes_; }
 
+  /// How many elements of the output are left to divide when the last step is done; 0 unless it is an
+  /// average.
+  [[nodiscard]] std::uint64_t elements_to_divide() const { return elements_to_divide_; }
+
   /// One for each of the plan's, and then the end.
   [[nodiscard]] const std::vector<engine::Operation>& operations() const { return operations_; }
 
@@ -104,6 +113,7 @@ class Program {
   Engine engine_ = Engine::interpreter;
   bool has_long_step_ = false;
   std::uint64_t signature_hash_;
+  std::uint64_t elements_to_divide_ = 0;
   std::vector<engine::Operation> operations_;
   Reduction reduction_;
   std::shared_ptr<const Plan> plan_;

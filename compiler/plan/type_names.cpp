@@ -10,8 +10,9 @@ constexpr std::array<std::string_view, type_count> type_names{"i8",  "u8",  "i16
 constexpr std::array<std::string_view, type_count> long_type_names{"int8",  "uint8",    "int16", "uint16",
                                                                    "int32", "uint32",   "int64", "uint64",
                                                                    "fp16",  "bfloat16", "float", "double"};
-constexpr std::array<std::string_view, op_count> op_names{"sum",  "prod", "min", "max",  "land",   "lor",
-                                                          "lxor", "band", "bor", "bxor", "minloc", "maxloc"};
+constexpr std::array<std::string_view, op_count> op_names{
+    "sum", "prod", "min", "max", "land", "lor", "lxor", "band", "bor", "bxor", "minloc", "maxloc", "avg"};
+static_assert(!op_names.back().empty(), "an operator has no name");
 
 template <class Enum, std::size_t N>
 std::optional<Enum> named(const std::array<std::string_view, N>& names, std::string_view name) {

@@ -7,8 +7,8 @@
 
 namespace tutti::compiler {
 
-inline constexpr int type_count = 12;
-inline constexpr int op_count = 12;
+inline constexpr int type_count = static_cast<int>(Type::f64) + 1;
+inline constexpr int op_count = static_cast<int>(last_op) + 1;
 
 std::string_view name_of(Type type);
 std::string_view name_of(Op op);

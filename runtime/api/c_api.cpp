@@ -33,7 +33,7 @@ using tutti::Kind;
 static_assert(TUTTI_ERROR_TRANSPORT == static_cast<int>(Cause::transport) + 1);
 static_assert(TUTTI_ALLTOALL == static_cast<int>(Kind::alltoall));
 static_assert(TUTTI_F64 == static_cast<int>(tutti::Type::f64));
-static_assert(TUTTI_MAXLOC == static_cast<int>(tutti::Op::maxloc));
+static_assert(TUTTI_AVG == static_cast<int>(tutti::last_op));
 
 /// It has no destructor, so an exit handler may still fail, and filling it can't.
 thread_local std::array<char, 4096> last_error;

@@ -76,7 +76,7 @@ void Arguments::check_operator() {
   if (call_.type > Type::f64) refuse(fmt::format("there is no type {}", static_cast<int>(call_.type)));
   element_bytes_ = call_.element_bytes == 0 ? bytes_of(call_.type) : call_.element_bytes;
   if (!traits_.reduces || call_.user.kernel != nullptr) return;
-  if (call_.op > Op::maxloc) refuse(fmt::format("there is no operator {}", static_cast<int>(call_.op)));
+  if (call_.op > last_op) refuse(fmt::format("there is no operator {}", static_cast<int>(call_.op)));
   const std::string_view op = runtime::name_of(call_.op);
   const std::string_view type = runtime::name_of(call_.type);
   if (!makes_sense(call_.type, call_.op)) refuse(fmt::format("{} is for integers, not for {}", op, type));

@@ -29,7 +29,7 @@ bool Executor::advance_by_steps() {
     }
     open_step();
   }
-  return (!call_.unsettled || settle()) && done;
+  return (!call_.unsettled || settle()) && done && finish();
 }
 
 bool Executor::settle() {

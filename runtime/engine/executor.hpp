@@ -42,7 +42,7 @@ class Executor {
       open_step();
       return advance_by_steps();
     }
-    return (!call_.unsettled || settle()) && progress == engine::Progress::done;
+    return (!call_.unsettled || settle()) && progress == engine::Progress::done && finish();
   }
 
   /// The same in the interpreter, which calls `on_step` as each step ends.
@@ -54,7 +54,7 @@ class Executor {
       streaming_ = false;
       on_step();
     }
-    return (!call_.unsettled || settle()) && !streaming_;
+    return (!call_.unsettled || settle()) && !streaming_ && finish();
   }
 
   /// Gives the current step to the streaming engine, which tries all its transfers.
@@ -76,6 +76,12 @@ class Executor {
   void open_step();
   bool advance_by_steps();
   bool settle();
+  /// What follows a call's last step, once nothing reads its buffers any more. Always true.
+  bool finish() {
+    if (const std::uint64_t count = program_->elements_to_divide(); count != 0) [[unlikely]]
+      program_->reduction().divider(call_.buffers[engine::output_buffer], count, program_->plan().operands);
+    return true;
+  }
 
   engine::Call call_{};
   engine::Advance code_ = nullptr;

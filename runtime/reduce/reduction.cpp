@@ -31,9 +31,9 @@ const InstructionSet& chosen() {
 }  // namespace
 
 std::vector<InstructionSet> usable_instruction_sets() {
-  std::vector<InstructionSet> sets{{"baseline", find_baseline_kernel}};
+  std::vector<InstructionSet> sets{{"baseline", find_baseline_kernel, find_baseline_divider}};
 #ifdef TUTTI_AVX2_KERNELS
-  if (has_avx2_and_f16c()) sets.push_back({"avx2", find_avx2_kernel});
+  if (has_avx2_and_f16c()) sets.push_back({"avx2", find_avx2_kernel, find_avx2_divider});
 #endif
   return sets;
 }
@@ -47,7 +47,9 @@ Reduction built_in_reduction(Type type, Op op) {
   if (kernel == nullptr) {
     throw Error(Cause::argument, fmt::format("{} is for integers, not for {}", name_of(op), name_of(type)));
   }
-  return {{kernel, nullptr}, std::pair{type, op}};
+  return {{kernel, nullptr},
+          std::pair{type, combining_op(op)},
+          op == Op::avg ? chosen().find_divider(type) : nullptr};
 }
 
 std::string_view kernel_instruction_set() { return chosen().name; }

@@ -55,6 +55,22 @@ TEST_CASE("every kind is right in every manner, in place or not") {
   }
 }
 
+TEST_CASE("an average divides by the ranks that are in each result") {
+  on_ranks(3, [](Communicator& world) {
+    using enum dsl::Kind;
+    for (const dsl::Kind kind : {reduce, allreduce, scan, exscan, reduce_scatter}) {
+      for (const Type type : {Type::i16, Type::bf16, Type::f32}) {
+        for (const std::size_t count : {0, 11, 5000})
+          run_in_every_manner(world, {kind, type, Op::avg, count, world.size(), 1}, world.rank() != 2);
+      }
+    }
+    const Counts counts{1, 0, 2};
+    std::vector<double> mine(counts[world.rank()]);
+    world.reduce_scatterv(std::vector<double>(3, world.rank()), Rows{counts}, mine, Op::avg);
+    CHECK(mine == std::vector<double>(mine.size(), 1));
+  });
+}
+
 TEST_CASE("the typed calls take arrays, vectors and spans") {
   on_ranks(3, [](Communicator& world) {
     const int rank = world.rank();

@@ -66,8 +66,8 @@ Item expected_float(Type type, Op op, Item a, Item b) {
   const Format format = format_of(type);
   const double x = format.decode(a.bits);
   const double y = format.decode(b.bits);
-  if (op == Op::sum || op == Op::prod) {
-    const double exact = op == Op::sum ? x + y : x * y;
+  if (op == Op::sum || op == Op::avg || op == Op::prod) {
+    const double exact = op == Op::prod ? x * y : x + y;
     const Format computed_in = format_of(type == Type::f64 ? Type::f64 : Type::f32);
     return {format.encode(computed_in.decode(computed_in.encode(exact)))};
   }
@@ -83,7 +83,8 @@ Item expected_integer(Type type, Op op, Item a, Item b) {
   const Bits x = a.bits;
   const Bits y = b.bits;
   switch (op) {
-    case Op::sum: return {x + y};
+    case Op::sum:
+    case Op::avg: return {x + y};
     case Op::prod: return {x * y};
     case Op::land: return {x != 0 && y != 0 ? 1U : 0U};
     case Op::lor: return {x != 0 || y != 0 ? 1U : 0U};
@@ -193,7 +194,7 @@ TEST_CASE("every type and operator matches scalar arithmetic, in place and with 
     }
     check_table(table);
   }
-  CHECK(pairs == 8 * 12 + 4 * 6);
+  CHECK(pairs == 8 * 13 + 4 * 7);
 }
 
 TEST_CASE("every 16-bit float is converted and rounded to nearest even") {
@@ -237,6 +238,16 @@ TEST_CASE("NaN wins and is canonical, and -0 is below +0") {
 TEST_CASE("bf16 rounds after each sum: (256 + 1) + 1 is 256, and 256 + (1 + 1) is 258") {
   CHECK(gives<std::uint16_t>(Type::bf16, Op::sum, 0x4380, 0x3f80, 0x4380));
   CHECK(gives<std::uint16_t>(Type::bf16, Op::sum, 0x4380, 0x4000, 0x4381));
+}
+
+TEST_CASE("an average of integers is rounded toward zero, even by a divisor that the type can't hold") {
+  for (const InstructionSet& set : usable_instruction_sets()) {
+    std::vector<std::int8_t> sums{-7, 7, -128, 99};
+    set.find_divider(Type::i8)(sums.data(), 3, 2);
+    CHECK(sums == std::vector<std::int8_t>{-3, 3, -64, 99});
+    set.find_divider(Type::i8)(sums.data(), 4, 256);
+    CHECK(sums == std::vector<std::int8_t>(4, 0));
+  }
 }
 
 TEST_CASE("minloc works on `Located`, and the lower index wins a tie") {

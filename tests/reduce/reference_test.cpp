@@ -34,6 +34,8 @@ Bytes combined(const Problem& problem, const std::vector<int>& ranks, int row = 
     runtime::find_kernel(problem.type, problem.op)(result.data(), result.data(), operand.data(),
                                                    problem.count, nullptr);
   }
+  if (const compiler::Divider divide = runtime::built_in_reduction(problem.type, problem.op).divider)
+    divide(result.data(), problem.count, ranks.size());
   return result;
 }
 

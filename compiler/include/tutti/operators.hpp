@@ -8,6 +8,7 @@
 // - f16 and bf16 are computed in float, and rounded to nearest even after each operation.
 // - `minloc` and `maxloc` give the value that `min` and `max` would, and the lowest index among the elements
 //   equal to it, where NaN equals NaN and -0 equals +0. Padding comes out zero.
+// - `avg` combines as `sum` does. The runtime divides the finished result.
 //
 // The code is written on the compilers' vector types, so it needs no vectorizer and no alias analysis. All of
 // it is inlined by force: copies built for different CPUs must never be merged by the linker.
@@ -31,8 +32,27 @@ constexpr bool is_signed_integer(Type type) {
 constexpr bool is_located(Op op) { return op == Op::minloc || op == Op::maxloc; }
 
 constexpr bool makes_sense(Type type, Op op) {
-  return type <= Type::f64 && op <= Op::maxloc && (!is_floating(type) || op <= Op::max || is_located(op));
+  if (type > Type::f64) return false;
+  switch (op) {
+    case Op::sum:
+    case Op::prod:
+    case Op::min:
+    case Op::max:
+    case Op::minloc:
+    case Op::maxloc:
+    case Op::avg: return true;
+    case Op::land:
+    case Op::lor:
+    case Op::lxor:
+    case Op::band:
+    case Op::bor:
+    case Op::bxor: return !is_floating(type);
+  }
+  return false;
 }
+
+/// The operator that combines two operands on the way to a result of `op`.
+constexpr Op combining_op(Op op) { return op == Op::avg ? Op::sum : op; }
 
 constexpr std::size_t bytes_of(Type type) {
   switch (type) {
@@ -104,6 +124,7 @@ constexpr std::uint64_t nan_bits(Type type) { return infinity_bits(type) | infin
 
 template <Op op, class V>
 [[gnu::always_inline]] inline V combine_integers(V a, V b) {
+  static_assert(op <= Op::bxor, "this operator has no case here");
   if constexpr (op == Op::sum) return a + b;
   if constexpr (op == Op::prod) return a * b;
   if constexpr (op == Op::min) return a < b ? a : b;
@@ -125,6 +146,7 @@ template <class V>
 
 template <Op op, class V>
 [[gnu::always_inline]] inline V combine_floats(V a, V b) {
+  static_assert(op <= Op::max, "this operator has no case here");
   using Bits = decltype(a < b);
   using Word = std::make_signed_t<Unsigned<sizeof(a[0])>>;
   constexpr Word nan = nan_bits(sizeof(Word) == 4 ? Type::f32 : Type::f64);
@@ -245,7 +267,9 @@ template <Type type, Op op, std::size_t... I>
 template <Type type, Op op, std::size_t N>
 [[gnu::always_inline]] inline void reduce(std::byte* out, const std::byte* left, const std::byte* right) {
   using Word = Unsigned<bytes_of(type)>;
-  if constexpr (is_located(op)) {
+  if constexpr (op != combining_op(op)) {
+    reduce<type, combining_op(op), N>(out, left, right);
+  } else if constexpr (is_located(op)) {
     reduce_located<type, op>(out, left, right, std::make_index_sequence<N>());
   } else if constexpr (!is_floating(type)) {
     constexpr bool sign_matters = is_signed_integer(type) && (op == Op::min || op == Op::max);

@@ -9,7 +9,11 @@ namespace tutti {
 enum class Type : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
 
 /// The logical and bitwise operators are for integers. `minloc` and `maxloc` work on `Located` elements.
-enum class Op : std::uint8_t { sum, prod, min, max, land, lor, lxor, band, bor, bxor, minloc, maxloc };
+/// `avg` is `sum`, divided at the end by the number of ranks in it.
+enum class Op : std::uint8_t { sum, prod, min, max, land, lor, lxor, band, bor, bxor, minloc, maxloc, avg };
+
+/// A new operator goes at the end and is named here. What has yet to learn of it then fails to compile.
+inline constexpr Op last_op = Op::avg;
 
 /// An IEEE 754 half-precision number.
 struct Float16 {

@@ -67,7 +67,7 @@ double draw_real(Type type, Op op, const Draw& draw) {
     if (draw.turn == 0) return sign * (1 + static_cast<double>(1 + draw.random % 63) / 64);
     return draw.turn > 13 ? sign : sign * (draw.random % 2 == 0 ? 2 : 0.5);
   }
-  if (op != Op::sum) return sign * static_cast<double>(1 + draw.random % exact_up_to);
+  if (op != Op::sum && op != Op::avg) return sign * static_cast<double>(1 + draw.random % exact_up_to);
   // The magnitudes add up to an exact integer. Past that many ranks, they take turns to give 0.
   if (draw.turn >= exact_up_to) return 0;
   return sign * static_cast<double>(1 + draw.random % std::max<std::uint64_t>(exact_up_to / draw.size, 1));
@@ -115,7 +115,8 @@ Element combine(Type type, Op op, const Element& a, const Element& b) {
   const bool b_true = top_aligned(type, b) != 0;
   const Element& earlier = a.index < b.index ? a : b;
   switch (op) {
-    case Op::sum: return {a.integer + b.integer, a.real + b.real};
+    case Op::sum:
+    case Op::avg: return {a.integer + b.integer, a.real + b.real};
     case Op::prod: return {a.integer * b.integer, a.real * b.real};
     case Op::land: return {a_true && b_true ? 1U : 0U};
     case Op::lor: return {a_true || b_true ? 1U : 0U};
@@ -123,10 +124,26 @@ Element combine(Type type, Op op, const Element& a, const Element& b) {
     case Op::band: return {a.integer & b.integer};
     case Op::bor: return {a.integer | b.integer};
     case Op::bxor: return {a.integer ^ b.integer};
-    default: break;
+    case Op::min:
+    case Op::max:
+    case Op::minloc:
+    case Op::maxloc: break;
   }
   if (!less(type, a, b) && !less(type, b, a)) return earlier;
   return less(type, a, b) == (op == Op::min || op == Op::minloc) ? a : b;
+}
+
+Element divide(Type type, const Element& sum, int divisor) {
+  if (is_floating(type)) {
+    int exponent = 0;
+    const double fraction = std::frexp(sum.real / divisor, &exponent);
+    return {.real = std::ldexp(std::nearbyint(std::ldexp(fraction, precision(type))),
+                               exponent - precision(type))};
+  }
+  const std::size_t spare_bits = 64 - 8 * bytes_of(type);
+  const std::uint64_t aligned = top_aligned(type, sum);
+  if (!is_signed_integer(type)) return {(aligned >> spare_bits) / divisor};
+  return {static_cast<std::uint64_t>((static_cast<std::int64_t>(aligned) >> spare_bits) / divisor)};
 }
 
 /// For a value that is zero or normal in the type, and needs no rounding.
@@ -164,6 +181,8 @@ Pattern make_pattern(const Problem& problem, const Origin& origin) {
     for (int rank = origin.first_rank + 1; rank <= origin.last_rank; ++rank) {
       element = combine(problem.type, problem.op, element, draw_element(problem, draw(rank)));
     }
+    if (problem.op == Op::avg)
+      element = divide(problem.type, element, origin.last_rank - origin.first_rank + 1);
     write_element(problem, element, &pattern[i * bytes]);
   }
   return pattern;

@@ -22,7 +22,7 @@ Enum parse_named(std::string_view option, const std::string& text, std::optional
 
 void CallOptions::declare(Arguments& arguments) {
   arguments.text("--type", type, "The elements: i8 to i64, u8 to u64, f16, bf16, f32 or f64");
-  arguments.text("--op", op, "sum, prod, min, max, land, lor, lxor, band, bor, bxor, minloc or maxloc");
+  arguments.text("--op", op, "sum, avg, prod, min, max, land, lor, lxor, band, bor, bxor, minloc or maxloc");
   arguments.text("--root", root, "The root, in kinds that have one");
   arguments.flag("--in-place", in_place, "Input and output share their memory");
   arguments.list("--set", assignments, "A parameter of the schedule, as NAME=VALUE");

@@ -26,6 +26,8 @@ TUTTI_INLINE void combine(void* out, const void* left, const void* right, std::s
     combine<Type::type, Op::op>(out, left, right, count);                                             \
   }
 
+static_assert(tutti::last_op == Op::avg, "an operator that combines in a new way belongs in the list below");
+
 // clang-format off
 #define TUTTI_COMBINES(type) \
   TUTTI_COMBINE(type, sum) TUTTI_COMBINE(type, prod) TUTTI_COMBINE(type, min) TUTTI_COMBINE(type, max) \
