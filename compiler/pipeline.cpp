@@ -5,6 +5,7 @@
 #include <tutti/error.hpp>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/expand/levels_hash.hpp"
 #include "compiler/lower/lower.hpp"
 
 namespace tutti::compiler {
@@ -46,6 +47,9 @@ Signature make_signature(const dsl::Definition& definition, const Case& group, s
   for (const auto& [name, value] : group.parameters) text += fmt::format(" {}={}", name, value);
   if (!data.empty()) text += fmt::format(", {}", data);
   if (dsl::traits(definition.kind).rooted) text += fmt::format(", root {}", group.root);
+  // Each rank of a machine asks hwloc by itself, and their environments can make the answers differ.
+  if (definition.reads_levels)
+    text += fmt::format(", machine {:08x}", static_cast<std::uint32_t>(hash_of(group.levels)));
   // Two ranks may have different files of the same name.
   text += fmt::format(", source {:08x}", static_cast<std::uint32_t>(definition.fingerprint));
   return {Hash{}.add(text).add(definition.fingerprint).value(), text};

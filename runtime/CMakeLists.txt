@@ -4,7 +4,7 @@ target_link_libraries(tutti_base PUBLIC tutti_plan Threads::Threads)
 
 add_subdirectory(reduce)
 
-set(folders bootstrap control engine group transport transport/shm transport/tcp)
+set(folders bootstrap control engine group topology transport transport/shm transport/tcp)
 if(TUTTI_VERBS)
   list(APPEND folders transport/verbs)
 else()
@@ -17,6 +17,7 @@ if(TUTTI_VERBS)
   target_link_libraries(tutti_runtime PUBLIC ${TUTTI_IBVERBS_LIBRARY})
 endif()
 target_link_libraries(tutti_runtime PUBLIC ${TUTTI_NETTLE_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(tutti_runtime SYSTEM PRIVATE ${TUTTI_HWLOC_INCLUDE_DIR})
 if(TUTTI_PMIX)
   target_include_directories(tutti_runtime SYSTEM PRIVATE ${pmix_INCLUDE_DIRS})
   target_compile_definitions(tutti_runtime PRIVATE TUTTI_PMIX_LIBRARY="${pmix_LIBDIR}/libpmix.so.2")
@@ -31,8 +32,16 @@ if(TUTTI_JIT)
   add_dependencies(tutti_code tutti_jit)
 endif()
 
+# Selection relies on the built-in schedules' properties, which the build proves.
+add_executable(tutti_prove_built_ins select/generator/prove_built_ins.cpp)
+set_target_properties(tutti_prove_built_ins PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tutti_prove_built_ins PRIVATE tutti_compiler tutti_catalog)
+add_custom_command(OUTPUT proved_built_ins.cpp COMMAND tutti_prove_built_ins proved_built_ins.cpp
+  DEPENDS tutti_prove_built_ins COMMENT "Proving the built-in schedules" VERBATIM)
+
 # From a call's arguments to the program that serves it.
 tutti_component(tutti_calls select call)
+target_sources(tutti_calls PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/proved_built_ins.cpp)
 tutti_embed(tutti_calls tutti::api::embedded_rules ${PROJECT_SOURCE_DIR}/schedules
   ${PROJECT_SOURCE_DIR}/schedules/rules.toml)
 target_link_libraries(tutti_calls PUBLIC tutti_code tutti_catalog tutti_runtime PRIVATE tomlplusplus::tomlplusplus)

@@ -45,9 +45,7 @@ std::shared_ptr<api::Job> default_job() {
 
 std::string_view version() { return TUTTI_VERSION; }
 
-std::string_view name_of(Kind kind) {
-  return kind > Kind::alltoall ? "unknown" : dsl::traits(static_cast<dsl::Kind>(kind)).name;
-}
+std::string_view name_of(Kind kind) { return kinds::is_kind(kind) ? kinds::traits(kind).name : "unknown"; }
 
 std::string_view name_of(Engine engine) {
   return engine > Engine::aot ? "unknown" : runtime::name_of(static_cast<compiler::Engine>(engine));
@@ -87,7 +85,7 @@ Schedule Schedule::with(const std::string& parameter, const std::string& value) 
   return Schedule(api::make_algorithm(algorithm_->definition, std::move(parameters), algorithm_->compiled));
 }
 
-Kind Schedule::kind() const { return static_cast<Kind>(algorithm_->definition.kind); }
+Kind Schedule::kind() const { return algorithm_->definition.kind; }
 std::string Schedule::name() const { return std::string{algorithm_->name}; }
 
 Context::Context() : job_(default_job()) {}

@@ -23,7 +23,7 @@ Caller::Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, 
     : job_(std::move(job)),
       bindings_(operations_per_generation),
       group_(std::move(group)),
-      placement_{group_->size(), group_->members().hosts(), group_->members().crowded},
+      placement_(placement_of(group_->members())),
       named_(std::move(named)) {}
 
 void Caller::run_slowly(const Call& call) {

@@ -1,25 +1,23 @@
 #include "runtime/group/formation.hpp"
 
 #include <fmt/format.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <bitset>
+#include <map>
 #include <sstream>
 
 #include "compiler/base/hash.hpp"
+#include "runtime/topology/place_table.hpp"
 
 namespace tutti::runtime {
 namespace {
-
-/// CPU numbers are folded into this many, which keeps the exchange small.
-using CpuSet = std::bitset<256>;
 
 struct Introduction {
   Contact contact;
   std::uint64_t group = 0;
   std::uint64_t agreement = 0;
   CpuSet cpus;
+  Place place;
   std::int32_t rank = 0;
   std::int32_t size = 0;
   std::uint64_t failed = 0;
@@ -27,6 +25,7 @@ struct Introduction {
 
 struct Reachability {
   Listeners listeners;
+  PlaceInHost place;
   std::uint16_t failed = 0;
 };
 
@@ -112,16 +111,6 @@ void check_distinct(const std::vector<Introduction>& all) {
   }
 }
 
-CpuSet own_cpus() {
-  cpu_set_t allowed;
-  CpuSet cpus;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cpus.set();
-  for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) cpus.set(cpu % cpus.size());
-  }
-  return cpus;
-}
-
 void find_crowding(const std::vector<Introduction>& all, Members& members) {
   std::map<std::uint64_t, std::pair<CpuSet, std::size_t>> machines;
   for (const Introduction& entry : all) {
@@ -136,19 +125,47 @@ void find_crowding(const std::vector<Introduction>& all, Members& members) {
   }
 }
 
-/// Only a group that spans machines listens on an outside address.
-void exchange_listeners(const Bootstrap& bootstrap, Endpoint& endpoint, std::vector<Contact>& contacts) {
-  const auto is_here = [&](const Contact& contact) { return contact.machine == endpoint.contact().machine; };
-  if (std::all_of(contacts.begin(), contacts.end(), is_here)) return;
-  Reachability mine;
+/// Ranks that may all run on the same CPUs, as unbound ones may, are in one place whatever hwloc would say.
+bool are_bound_apart(const std::vector<Introduction>& all, const Introduction& mine) {
+  return std::ranges::any_of(all, [&](const Introduction& other) {
+    return other.contact.machine == mine.contact.machine && other.cpus != mine.cpus;
+  });
+}
+
+/// Each rank can look the others' CPUs up by itself, should a schedule ask.
+std::shared_ptr<const PlaceTable> places_on_one_machine(const std::vector<Introduction>& all) {
+  std::vector<Place> places;
+  std::vector<CpuSet> bindings;
+  const bool needs_discovery = are_bound_apart(all, all.front());
+  for (const Introduction& entry : all) {
+    places.push_back(entry.place);
+    if (needs_discovery) bindings.push_back(entry.cpus);
+  }
+  return std::make_shared<const PlaceTable>(std::move(places), std::move(bindings));
+}
+
+/// A group that spans machines takes a second exchange. Only then does a rank listen on an outside address,
+/// and only now can it tell other machines where it runs on its own.
+std::shared_ptr<const PlaceTable> meet_other_machines(const Bootstrap& bootstrap, Endpoint& endpoint,
+                                                      const std::vector<Introduction>& introductions,
+                                                      std::vector<Contact>& contacts) {
+  const Introduction& own = introductions[bootstrap.rank];
+  Reachability mine{.place = own.place.in_host};
   const std::optional<Error> failure = failure_of([&] {
     mine.listeners = endpoint.control().listen_outside(
         choose_addresses(endpoint.settings().interface, endpoint.options().route));
+    if (mine.place == PlaceInHost{} && are_bound_apart(introductions, own))
+      mine.place = discover_places({&own.cpus, 1}).front();
   });
   mine.failed = failure ? 1 : 0;
   const std::vector<Reachability> all = gather(bootstrap, mine);
   throw_if_any_failed(bootstrap, all, failure);
-  for (std::size_t rank = 0; rank < all.size(); ++rank) contacts[rank].listeners = all[rank].listeners;
+  std::vector<Place> places(all.size());
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    contacts[rank].listeners = all[rank].listeners;
+    places[rank] = {introductions[rank].place.leaf_switch, all[rank].place};
+  }
+  return std::make_shared<const PlaceTable>(std::move(places));
 }
 
 }  // namespace
@@ -167,6 +184,7 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
     setup.agreement = fmt::format("Tutti {}\n{}{}", TUTTI_VERSION, setup.endpoint->settings().shared_text(),
                                   setup.agreement);
     mine.contact = setup.endpoint->contact();
+    mine.place = stated_place(setup.endpoint->settings());
     mine.group = random_word() | 1;
     mine.agreement = compiler::Hash{}.add(setup.agreement).value();
   });
@@ -181,10 +199,14 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
   std::vector<Contact> contacts(all.size());
   std::transform(all.begin(), all.end(), contacts.begin(),
                  [](const Introduction& entry) { return entry.contact; });
-  exchange_listeners(bootstrap, *setup.endpoint, contacts);
+  const auto is_here = [&](const Contact& contact) { return contact.machine == mine.contact.machine; };
+  auto places = std::ranges::all_of(contacts, is_here)
+                    ? places_on_one_machine(all)
+                    : meet_other_machines(bootstrap, *setup.endpoint, all, contacts);
   Members members{.group = all[0].group,
                   .rank = bootstrap.rank,
-                  .contacts = std::make_shared<const std::vector<Contact>>(std::move(contacts))};
+                  .contacts = std::make_shared<const std::vector<Contact>>(std::move(contacts)),
+                  .place_table = std::move(places)};
   find_crowding(all, members);
   return std::make_unique<Group>(std::move(setup.endpoint), std::move(members));
 }

@@ -10,7 +10,9 @@
 
 namespace tutti::runtime {
 
-/// Groups that are made from one another share one table of contacts.
+class PlaceTable;
+
+/// Groups that are made from one another share one table of contacts, and one of places.
 struct Members {
   std::uint64_t group = 0;  ///< Names the group in control messages.
   int rank = 0;
@@ -18,6 +20,7 @@ struct Members {
   std::vector<int> places;  ///< Each rank's place in `contacts`; empty if that is the rank.
   bool crowded = false;     ///< Some machine runs more ranks than it gives them CPUs.
   bool crowded_here = false;
+  std::shared_ptr<const PlaceTable> place_table;  ///< In the order of `contacts`.
 
   [[nodiscard]] int size() const {
     return static_cast<int>(places.empty() ? contacts->size() : places.size());

@@ -9,32 +9,14 @@
 
 #include "compiler/base/hash.hpp"
 #include "compiler/catalog/catalog.hpp"
+#include "compiler/expand/levels_hash.hpp"
 #include "compiler/pipeline.hpp"
 #include "runtime/select/generations.hpp"
+#include "runtime/select/proved_built_ins.hpp"
+#include "runtime/topology/place_table.hpp"
 
 namespace tutti::api {
 namespace {
-
-constexpr std::string_view ordered_built_ins[] = {
-    "allreduce/direct", "allreduce/knomial", "allreduce/rabenseifner", "allreduce/recursive_doubling",
-    "exscan/doubling",  "reduce/flat",       "reduce/knomial",         "reduce_scatter/direct",
-    "scan/doubling"};
-
-constexpr std::string_view uneven_built_ins[] = {"allgather/bruck",
-                                                 "allgather/by_host",
-                                                 "allgather/direct",
-                                                 "allgather/knomial",
-                                                 "allgather/neighbor_exchange",
-                                                 "allgather/ring",
-                                                 "allgather/sparbit",
-                                                 "alltoall/direct",
-                                                 "alltoall/pairwise",
-                                                 "gather/flat",
-                                                 "reduce_scatter/circulant",
-                                                 "reduce_scatter/direct",
-                                                 "reduce_scatter/recursive_halving",
-                                                 "reduce_scatter/ring",
-                                                 "scatter/flat"};
 
 constexpr std::size_t proofs_per_generation = 4096;
 constexpr std::size_t operations_per_generation = std::size_t{1} << 17;
@@ -62,12 +44,15 @@ class SharedCache {
   Generations<const Value> values_;
 };
 
+compiler::Levels levels_for(const Algorithm& algorithm, const Placement& placement) {
+  return algorithm.definition.reads_levels && placement.find_levels ? placement.find_levels()
+                                                                    : compiler::Levels{};
+}
+
 compiler::Hash key_of(const Algorithm& algorithm, const Placement& placement, int root) {
   compiler::Hash key;
-  key.add(algorithm.identity).add(algorithm.definition.where->source->name).add(placement.size).add(root);
-  if (algorithm.definition.reads_hosts) {
-    for (const int host : placement.hosts) key.add(host);
-  }
+  key.add(algorithm.identity).add(algorithm.definition.where->source->name).add(root);
+  key.add(placement_key(algorithm, placement));
   return key;
 }
 
@@ -90,7 +75,11 @@ Proof verify(const dsl::Definition& definition, const compiler::Case& group) {
   if (verdict.complete && verdict.refusal) return {refusal_text(*verdict.refusal)};
   if (!verdict.sound())
     throw Error(Cause::schedule, fmt::format("{}: {}", catalog::full_name(definition), verdict.note));
-  return {std::nullopt, verdict.properties, verdict.complete, intern(verdict.note)};
+  compiler::Properties properties = verdict.properties;
+  // Otherwise a program could pass its uneven calls on one host, and first fail on a cluster.
+  if (properties.uneven && definition.reads_hosts)
+    properties.uneven = compiler::is_uneven_in_standard_placements(definition, group.parameters);
+  return {std::nullopt, properties, verdict.complete, intern(verdict.note)};
 }
 
 /// What `tutti compile` proved, if that covers this group. It tried only some placements.
@@ -106,16 +95,29 @@ std::optional<Proof> proved_ahead(const Algorithm& algorithm, const Placement& p
 
 }  // namespace
 
+Placement placement_of(const runtime::Members& members) {
+  return {members.size(), members.hosts(), members.crowded,
+          [table = members.place_table, ranks = members.places] { return table->levels_of(ranks); }};
+}
+
+std::uint64_t placement_key(const Algorithm& algorithm, const Placement& placement) {
+  compiler::Hash key;
+  key.add(placement.size);
+  if (algorithm.definition.reads_hosts) {
+    for (const int host : placement.hosts) key.add(host);
+  }
+  return key.add(compiler::hash_of(levels_for(algorithm, placement))).value();
+}
+
 compiler::Case case_of(const Algorithm& algorithm, const Placement& placement, int root) {
   return {placement.size, root, algorithm.definition.reads_hosts ? placement.hosts : std::vector<int>{},
-          algorithm.parameters};
+          algorithm.parameters, levels_for(algorithm, placement)};
 }
 
 compiler::Properties built_in_properties(const dsl::Definition& definition) {
-  const std::string name = catalog::full_name(definition);
-  return {.ordered = std::ranges::count(ordered_built_ins, name) != 0,
-          .uniform = definition.kind == dsl::Kind::allreduce,
-          .uneven = std::ranges::count(uneven_built_ins, name) != 0};
+  const auto all = proved_built_ins();
+  const auto row = std::ranges::find(all, catalog::full_name(definition), &ProvedBuiltIn::name);
+  return row == all.end() ? compiler::Properties{} : row->properties;
 }
 
 std::shared_ptr<const Proof> proof_of(const Algorithm& algorithm, const Placement& placement, int root) try {

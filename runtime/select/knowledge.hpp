@@ -2,12 +2,14 @@
 // Both are kept in bounded caches that all communicators and threads share.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
 #include "compiler/optimize/optimize.hpp"
 #include "compiler/plan/plan.hpp"
 #include "compiler/verify/verify.hpp"
+#include "runtime/group/members.hpp"
 #include "runtime/select/algorithm.hpp"
 
 namespace tutti::api {
@@ -17,7 +19,15 @@ struct Placement {
   int size = 1;
   std::vector<int> hosts;  ///< Empty if all share one.
   bool crowded = false;    ///< Some machine runs more ranks than it gives them CPUs.
+  /// Gives the other levels of the machine, if any may be known. The first call in a job may take
+  /// milliseconds.
+  std::function<compiler::Levels()> find_levels;
 };
+
+Placement placement_of(const runtime::Members& members);
+
+/// Equal for two groups if the algorithm does the same on both, given the same root.
+std::uint64_t placement_key(const Algorithm& algorithm, const Placement& placement);
 
 compiler::Case case_of(const Algorithm& algorithm, const Placement& placement, int root);
 
@@ -28,7 +38,7 @@ struct Proof {
   std::string_view note;  ///< Interned.
 };
 
-/// The properties that a built-in schedule has at every size. The tests prove them, so that no job has to.
+/// The properties that a built-in schedule has at every size. The build proves them, so that no job has to.
 compiler::Properties built_in_properties(const dsl::Definition& definition);
 
 /// Verifies a user's schedule, and looks up a built-in one. All ranks get the same answer. Throws `Error` if

@@ -6,6 +6,8 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
 find_library(TUTTI_NETTLE_LIBRARY nettle REQUIRED)
+# Only its header is needed: the library is opened at run time, if a schedule asks about sockets or caches.
+find_path(TUTTI_HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
 # tutti_optional_part(NAME FOUND NEEDS): declares the option TUTTI_NAME. It is AUTO, ON or OFF in the cache, and
 # from here on says whether the part is built.

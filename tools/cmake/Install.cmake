@@ -49,7 +49,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION devel)
   # These are found at run time, and not linked.
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libpmix2, openmpi-bin | mpich")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libhwloc15, libpmix2, openmpi-bin | mpich")
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebianDependencies.cmake)
