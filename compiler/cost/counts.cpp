@@ -51,11 +51,11 @@ class Counter {
     for (const Outline::Entry& entry : outline_.entries_of(rank)) {
       const std::uint64_t bytes = bytes_[entry.extent];
       if (entry.reduces()) add_bytes(counts.bytes_reduced, bytes);
-      if (!entry.is_message()) continue;
+      if (!entry.is_message() || entry.peer == rank) continue;
       ++(entry.receives() ? counts.messages_received : counts.messages);
       add_bytes(entry.receives() ? counts.bytes_received : counts.bytes_sent, bytes);
       if (!entry.receives()) counts.blocks_sent += blocks_[entry.extent];
-      if (entry.peer != rank) counts.work_requests += work_requests(entry);
+      counts.work_requests += work_requests(entry);
     }
     return counts;
   }

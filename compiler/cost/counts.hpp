@@ -6,7 +6,8 @@
 
 namespace tutti::compiler {
 
-/// Each figure from `messages` on is that of the rank where it is highest.
+/// Each figure from `messages` on is that of the rank where it is highest. What a rank sends to itself is no
+/// message.
 struct Counts {
   std::uint64_t rounds = 0;
   std::uint64_t total_messages = 0;  ///< Of all ranks.

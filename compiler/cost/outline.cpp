@@ -84,11 +84,12 @@ bool Outline::play() {
   known_extents_ = {};
   pair_messages();
   std::vector<Player> players(size());
+  std::vector<int> turns;  // The rank of each step, in an order in which the steps can end.
   const auto meet = [&](int rank, Entry& half, std::uint32_t round) {
     half.round = round;
     players[rank].last_round = std::max(players[rank].last_round, round);
     rounds_ = std::max(rounds_, round);
-    if (--players[rank].open_messages == 0) turns_.push_back(rank);
+    if (--players[rank].open_messages == 0) turns.push_back(rank);
   };
   const auto begin_step = [&](int rank, std::uint32_t first) {
     Player& player = players[rank];
@@ -98,7 +99,7 @@ bool Outline::play() {
       ++player.end;
       player.open_messages += entry.is_message() ? 1 : 0;
     }
-    if (player.open_messages == 0) turns_.push_back(rank);
+    if (player.open_messages == 0) turns.push_back(rank);
     for (Entry& half : std::span(entries_).subspan(first, player.end - first)) {
       if (half.other_half == none || half.round != 0) continue;
       const Player& peer = players[half.peer];
@@ -109,8 +110,7 @@ bool Outline::play() {
     }
   };
   for (int rank = 0; rank < size(); ++rank) begin_step(rank, starts_[rank]);
-  for (std::size_t turn = 0; turn != turns_.size(); ++turn)
-    begin_step(turns_[turn], players[turns_[turn]].end);
+  for (std::size_t turn = 0; turn != turns.size(); ++turn) begin_step(turns[turn], players[turns[turn]].end);
   return std::all_of(players.begin(), players.end(), [](const Player& p) { return p.open_messages == 0; });
 }
 

@@ -48,8 +48,6 @@ class Outline {
   [[nodiscard]] std::span<const Entry> step_at(std::uint32_t first) const;
 
   [[nodiscard]] std::uint32_t rounds() const { return rounds_; }
-  /// The rank of each step, in an order in which the steps can end.
-  [[nodiscard]] const std::vector<int>& turns() const { return turns_; }
 
  private:
   struct ExtentHash {
@@ -65,7 +63,6 @@ class Outline {
   std::vector<Extent> extents_;
   std::unordered_map<Extent, std::uint32_t, ExtentHash> known_extents_;
   std::uint32_t rounds_ = 0;
-  std::vector<int> turns_;
 };
 
 /// The bytes in runs of blocks, in a call with `count` elements in each row.

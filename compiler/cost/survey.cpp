@@ -167,10 +167,10 @@ void throw_if_faulty(const Verdict& verdict) {
 
 }  // namespace
 
-std::variant<Survey, Refusal> survey(const dsl::Definition& definition, const Case& group) {
+std::variant<Survey, Refusal> survey(const dsl::Definition& definition, const Case& group, Proving proving) {
   try {
     if (group.size > max_size) throw OverLimit("too many ranks");
-    const Verdict verdict = verify_group(definition, group);
+    const Verdict verdict = proving == Proving::needed ? verify_group(definition, group) : Verdict{};
     throw_if_faulty(verdict);
     std::variant<Survey, Refusal> result = Surveyor(definition, group).run();
     if (auto* made = std::get_if<Survey>(&result); made != nullptr && !verdict.complete)

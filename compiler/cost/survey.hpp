@@ -16,8 +16,12 @@ struct Survey {
   std::vector<std::string> caveats;  ///< What a large group made it leave unproved, or take from a sample.
 };
 
+/// A built-in schedule is proved already, which saves up to a second.
+enum class Proving : std::uint8_t { needed, done };
+
 /// Throws `dsl::Error` for a faulty schedule, and with `limit` for a group that would take more than 2 GiB or
 /// about half a minute. Throws `std::invalid_argument` as `Expander` does.
-std::variant<Survey, Refusal> survey(const dsl::Definition& definition, const Case& group);
+std::variant<Survey, Refusal> survey(const dsl::Definition& definition, const Case& group,
+                                     Proving proving = Proving::needed);
 
 }  // namespace tutti::compiler

@@ -19,7 +19,7 @@ holds() {
 pair=(allreduce/recursive_doubling allreduce/ring)
 expect 0 'allreduce/ring overtakes allreduce/recursive_doubling between 8 and 1M bytes at 8 ranks' \
   cost "${pair[@]}" -n 8 --bytes 1M,8
-expect 0 'between 4 and 64 ranks at 64K bytes' cost "${pair[@]}" -n 4,64 --bytes 64K --between L=500
+expect 0 'between 4 and 64 ranks at 128K bytes' cost "${pair[@]}" -n 4,64 --bytes 128K --between L=500
 "$tutti" cost "${pair[@]}" -n 8 --bytes 8,1M --json >cost.json
 holds cost.json 2 '"rounds": 14,'
 holds cost.json 1 '"bytes_sent": 1835008,'
@@ -27,6 +27,13 @@ holds cost.json 2 '"fastest": true'
 holds cost.json 1 '"from": {'
 expect 0 '"microseconds": 7.0,' cost barrier/dissemination --hosts 5,5 --inside L=7000,o=0 --json
 expect 0 '"microseconds": 9.0,' cost barrier/dissemination --hosts 5,6 --between 'L = 9000, o=0' --json
+expect 0 '"host_bytes": 49152,' cost alltoall/direct --machine 4x4 --bytes 1K --json
+expect 0 '"trips": 2,' cost bcast/by_host --machine 16x4 --bytes 8 --json
+expect 0 '--nics 2 --stable-memory' cost bcast/lanes --machine 2x2 --nics 2 --stable-memory
+expect 2 '--nics' cost bcast/lanes --nics 0
+# Schedules of different kinds are no rivals.
+expect 0 '' cost allreduce/ring bcast/binomial -n 8
+expect_lines 0 '[*]|overtakes'
 expect 0 'not for 7 ranks' cost allreduce/swing -n 7,8
 expect 1 'not for 7 ranks' cost allreduce/swing -n 7
 expect 1 'error[deadlock]: at 4 ranks' cost "$bad/deadlock_send_then_recv_ring.tutti" -n 4
@@ -53,6 +60,10 @@ holds ring.svg 12 '<g class="message reduce">'
 holds ring.svg 12 '<g class="message store">'
 holds ring.svg 6 '>output[3]</text>'
 holds ring.svg 1 '>round 6<'
+holds ring.svg 0 'class="network"'
+expect 0 '' draw allgather/ring --machine 2x3 -o hosts.svg
+holds hosts.svg $((2 * 5 + 1)) 'class="network"'
+holds hosts.svg 1 '>between hosts<'
 expect 1 'error[deadlock]' draw "$bad/deadlock_send_then_recv_ring.tutti" -n 5 -o cycle.svg
 holds cycle.svg 5 '<g class="wait fault">'
 expect 1 'error[wrong-result]' draw "$bad/wrong-result_alltoall_transposed.tutti" -n 3 -o wrong.svg

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/cost/counts.hpp"
@@ -97,11 +96,15 @@ double time_of(const std::string& name, const std::vector<int>& hosts, std::uint
 TEST_CASE("predictions match LogGP worked by hand") {
   const Model model{.inside = {10, 1, 3, 0.5}, .between = {1000, 20, 50, 2}, .local = {0.25, 0.125}};
   const double near = 1 + 10 + 80 * 0.5 + 1;
-  const double far = 20 + 1000 + 80 * 2 + 20;
+  const double copying = 80 * 0.25;
+  const double far = 20 + copying + 1000 + 80 * 2 + copying + 20;
+  const double far_reduced = far - copying + 80 * 0.125;
   CHECK(time_of("bcast/binomial", {0, 0}, 80, model) == Approx(near));
   CHECK(time_of("bcast/binomial", {0, 1}, 80, model) == Approx(far));
-  CHECK(time_of("allreduce/recursive_doubling", {0, 0, 1, 1}, 80, model) == Approx(near + far + 2 * 10));
-  CHECK(time_of("allreduce/ring", {0, 1, 2, 3}, 320, model) == Approx(6 * far + 3 * 10));
+  // The second rank of each host waits for the NIC.
+  CHECK(time_of("allreduce/recursive_doubling", {0, 0, 1, 1}, 80, model) ==
+        Approx(near + 10 + far_reduced + 50 + 80 * 2));
+  CHECK(time_of("allreduce/ring", {0, 1, 2, 3}, 320, model) == Approx(3 * far_reduced + 3 * far));
   // One rank's messages leave one by one, and arrive so.
   CHECK(time_of("fanout/flat", {0, 1, 2, 3}, 0, model) == Approx(2 * 50 + 20 + 1000 + 20));
   CHECK(time_of("gather/flat", {0, 1, 2, 3}, 80, model) == Approx(far + 2 * (50 + 80 * 2)));
@@ -112,10 +115,9 @@ TEST_CASE("a group that is optimized by sample costs what the closed form says")
   constexpr int size = 2 * largest_optimized_group;
   const Survey made = survey_of("allreduce/recursive_doubling", {.size = size});
   CHECK(made.caveats.size() == 1);
-  const Model copying{.inside = {}, .between = {.latency = 1}, .local = {.copy = 1000}};
-  std::vector<int> hosts(size);
-  std::iota(hosts.begin(), hosts.end(), 0);
-  CHECK(predict(made.outline, {.count = 8}, copying, hosts) == Approx(std::bit_width(size - 1U)));
+  const Model copying{.inside = {.latency = 1}, .between = {}, .local = {.copy = 1000}};
+  CHECK(predict(made.outline, {.count = 8}, copying, std::vector<int>(size)) ==
+        Approx(std::bit_width(size - 1U)));
 }
 
 TEST_CASE("a group that is too large is refused") {

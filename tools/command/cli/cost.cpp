@@ -1,10 +1,10 @@
 // `tutti cost`: counts what schedules do, and predicts how long they take.
 #include <fmt/format.h>
 
-#include <charconv>
 #include <set>
 
 #include "compiler/catalog/catalog.hpp"
+#include "compiler/cost/goal.hpp"
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/meter.hpp"
 #include "runtime/base/text.hpp"
@@ -13,37 +13,14 @@
 #include "tools/command/cli/call_options.hpp"
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/cost_report.hpp"
+#include "tools/command/cli/model_options.hpp"
 #include "tools/command/cli/output_file.hpp"
+#include "tools/command/cli/placement_options.hpp"
 #include "tools/command/cli/sweep.hpp"
 #include "tools/command/cli/values.hpp"
 
 namespace tutti::cli {
 namespace {
-
-double parse_nanoseconds(std::string_view option, std::string_view text) {
-  constexpr double most = 1e12;
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error == std::errc() && end == text.end() && value >= 0 && value <= most) return value;
-  throw UsageError(fmt::format("{}: `{}` is not a number of nanoseconds from 0 to {}", option, text, most));
-}
-
-/// Sets those of the values that a text such as "L=1000,G=0.08" names.
-void parse_model(std::string_view option, std::string_view text, const std::vector<std::string>& names,
-                 const std::vector<double*>& values) {
-  for (const std::string_view item : split_at_commas(text)) {
-    const std::size_t equals = item.find('=');
-    if (equals == std::string_view::npos)
-      throw UsageError(fmt::format("{}: `{}` is not NAME=VALUE, such as {}=1.5", option, item, names[0]));
-    const std::size_t name = parse_choice(option, runtime::trimmed(item.substr(0, equals)), names);
-    *values[name] = parse_nanoseconds(option, runtime::trimmed(item.substr(equals + 1)));
-  }
-}
-
-void parse_link(std::string_view option, std::string_view text, compiler::LogGP& link) {
-  parse_model(option, text, {"L", "o", "g", "G"},
-              {&link.latency, &link.overhead, &link.gap, &link.gap_per_byte});
-}
 
 class Cost final : public Command {
  public:
@@ -54,28 +31,23 @@ class Cost final : public Command {
 
   void declare(Arguments& arguments) override {
     arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
-    arguments.text("-n,--ranks", ranks_, "Group sizes, such as 2..8,65536 (default: 16, or that of --hosts)");
+    arguments.text("-n,--ranks", ranks_,
+                   "Group sizes, such as 2..8,65536 (default: 16, or that of the placement)");
     arguments.text("--bytes", bytes_, "One rank's count in bytes, such as 8..1M (default: 8,1K,32K,1M)");
     arguments.text("--type", type_, "The elements of a reduction, which its pieces never cut");
     arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
     arguments.text("--root", root_, "The root");
-    arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0");
-    arguments.text("--ranks-per-host", ranks_per_host_, "Fill the hosts in order of rank (default: 1)");
-    arguments.text("--inside", inside_, "LogGP inside a host, in nanoseconds");
-    arguments.text("--between", between_, "LogGP between hosts, in nanoseconds");
-    arguments.text("--local", local_, "Nanoseconds to copy and to reduce a byte");
+    placement_.declare(arguments, "a host for each rank");
+    model_.declare(arguments);
     arguments.text("--goal", goal_, "Write the one call asked for to this file, for LogGOPSim");
     arguments.flag("--json", json_, "Print JSON");
   }
 
   int run() override {
-    CostReport report;
-    parse_link("--inside", inside_, report.model.inside);
-    parse_link("--between", between_, report.model.between);
-    parse_model("--local", local_, {"copy", "reduce"},
-                {&report.model.local.copy, &report.model.local.reduce});
+    CostReport report{.model = model_.parse()};
     const std::vector<int> sizes = parse_sizes();
     report.names = load();
+    for (const dsl::Definition& definition : definitions_) report.kinds.push_back(definition.kind);
     report.bytes = parse_byte_counts();
     const compiler::Parameters parameters = parse_parameters(settings_);
     refuse_unknown_parameters(parameters, definitions_);
@@ -85,7 +57,12 @@ class Cost final : public Command {
     refuse_source("--goal", goal_, definitions_.front());
     if (goal_ == "-" && json_) throw UsageError("--goal - and --json can't both have standard output");
 
-    for (const int size : sizes) add_group(report, {size, root, place(size), parameters});
+    for (const int size : sizes) {
+      compiler::Case group = place(size);
+      group.root = root;
+      group.parameters = parameters;
+      add_group(report, group);
+    }
     if (json_) {
       print_json(report);
     } else if (goal_ != "-") {
@@ -96,11 +73,8 @@ class Cost final : public Command {
 
  private:
   [[nodiscard]] std::vector<int> parse_sizes() const {
-    if (!hosts_.empty() && !ranks_per_host_.empty())
-      throw UsageError("give either --hosts or --ranks-per-host");
-    std::vector<int> sizes =
-        parse_ranks(ranks_or_default(ranks_, hosts_, "16"), std::numeric_limits<int>::max());
-    for (const int size : sizes) parse_hosts(hosts_, size);
+    std::vector<int> sizes = parse_ranks(placement_.ranks_or(ranks_, "16"), std::numeric_limits<int>::max());
+    for (const int size : sizes) placement_.check_size(size);
     return sizes;
   }
 
@@ -130,21 +104,15 @@ class Cost final : public Command {
     return names;
   }
 
-  /// Each rank's host. A group that is sure to be over the limit needs none.
-  [[nodiscard]] std::vector<int> place(int size) const {
-    const auto per_host = static_cast<int>(parse_integer(
-        "--ranks-per-host", ranks_per_host_.empty() ? "1" : ranks_per_host_, 1, max_group_size));
-    std::vector<int> hosts = parse_hosts(hosts_);
-    if (size > compiler::Meter::max_ranks) return hosts;
-    while (std::ssize(hosts) < size) hosts.push_back(static_cast<int>(hosts.size()) / per_host);
-    return hosts;
+  /// A group that is sure to be over the limit needs no hosts.
+  [[nodiscard]] compiler::Case place(int size) const {
+    if (size > compiler::Meter::max_ranks) return {size};
+    if (placement_.given()) return placement_.place(size);
+    return {.size = size, .hosts = compiler::RegularMachine{.per_host = 1}.hosts(size)};
   }
 
   void add_group(CostReport& report, const compiler::Case& group) const {
-    std::vector<int> hosts = group.hosts;
-    std::ranges::sort(hosts);
-    CostReport::Group result{group.size,
-                             static_cast<int>(std::unique(hosts.begin(), hosts.end()) - hosts.begin())};
+    CostReport::Group result{group.size, static_cast<int>(compiler::HostNumbers(group.hosts).sizes.size())};
     for (const dsl::Definition& definition : definitions_) {
       try {
         result.cells.push_back(cost(report, definition, group));
@@ -166,10 +134,10 @@ class Cost final : public Command {
                                       const compiler::Case& group) const {
     const dsl::KindTraits& kind = dsl::traits(definition.kind);
     const std::uint64_t element = runtime::bytes_of(parse_type(type_));
-    const auto outcome =
-        compiler::survey(definition, {group.size, kind.rooted ? group.root : 0,
-                                      definition.reads_hosts ? group.hosts : std::vector<int>{},
-                                      own_parameters(definition, group.parameters)});
+    compiler::Case own = group;
+    if (!kind.rooted) own.root = 0;
+    own.parameters = own_parameters(definition, group.parameters);
+    const auto outcome = compiler::survey(definition, own);
     if (const auto* refusal = std::get_if<compiler::Refusal>(&outcome))
       return {
           .notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
@@ -180,6 +148,8 @@ class Cost final : public Command {
       const compiler::Ruler ruler{survey.outline.pieces(), (bytes + unit - 1) / unit, unit};
       cell.calls.push_back(
           {count_call(survey, ruler, runtime::verbs_lengths(runtime::Settings::from_environment())),
+           count_traffic(survey.outline, ruler, group.hosts),
+           count_trips(survey.outline, ruler, report.model.stable_memory, group.hosts),
            predict(survey.outline, ruler, report.model, group.hosts)});
       if (goal_.empty()) continue;
       write_output(goal_,
@@ -194,11 +164,8 @@ class Cost final : public Command {
   std::string type_ = "f32";
   std::vector<std::string> settings_;
   std::string root_ = "0";
-  std::string hosts_;
-  std::string ranks_per_host_;
-  std::string inside_ = to_text(compiler::Model{}.inside);
-  std::string between_ = to_text(compiler::Model{}.between);
-  std::string local_ = to_text(compiler::Model{}.local);
+  PlacementOptions placement_;
+  ModelOptions model_;
   std::string goal_;
   bool json_ = false;
   std::vector<dsl::Definition> definitions_;

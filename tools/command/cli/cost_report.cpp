@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 
 #include "runtime/base/text.hpp"
+#include "tools/command/cli/model_options.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -34,14 +36,14 @@ std::optional<double> time_at(const CostReport& report, Point point, std::size_t
   return calls.empty() ? std::nullopt : std::optional(calls[point.bytes].nanoseconds);
 }
 
-/// Several if they tie.
-std::vector<std::size_t> fastest_at(const CostReport& report, Point point) {
+/// Of that kind. Several if they tie.
+std::vector<std::size_t> fastest_at(const CostReport& report, Point point, dsl::Kind kind) {
   constexpr double rounding = 1e-9;
   std::vector<std::size_t> fastest;
   double best = 0;
   for (std::size_t i = 0; i < report.names.size(); ++i) {
     const std::optional<double> time = time_at(report, point, i);
-    if (!time) continue;
+    if (!time || report.kinds[i] != kind) continue;
     if (fastest.empty() || *time < best * (1 - rounding)) {
       fastest.clear();
       best = *time;
@@ -51,11 +53,16 @@ std::vector<std::size_t> fastest_at(const CostReport& report, Point point) {
   return fastest;
 }
 
+bool is_fastest(const CostReport& report, Point point, std::size_t schedule) {
+  return std::ranges::count(fastest_at(report, point, report.kinds[schedule]), schedule) != 0;
+}
+
 /// Walks along a line of points. The leader stays until another beats it outright.
-void add_crossovers(const CostReport& report, const std::vector<Point>& line, std::vector<Crossover>& found) {
+void add_crossovers(const CostReport& report, const std::vector<Point>& line, dsl::Kind kind,
+                    std::vector<Crossover>& found) {
   std::vector<std::size_t> leaders;
   for (std::size_t i = 0; i < line.size(); ++i) {
-    const std::vector<std::size_t> fastest = fastest_at(report, line[i]);
+    const std::vector<std::size_t> fastest = fastest_at(report, line[i], kind);
     std::vector<std::size_t> staying;
     std::ranges::set_intersection(leaders, fastest, std::back_inserter(staying));
     if (staying.empty() && !leaders.empty() && time_at(report, line[i], leaders[0]) &&
@@ -76,7 +83,9 @@ std::vector<Crossover> find_crossovers(const CostReport& report) {
     }
   }
   std::vector<Crossover> found;
-  for (const std::vector<Point>& line : lines) add_crossovers(report, line, found);
+  for (const dsl::Kind kind : std::set(report.kinds.begin(), report.kinds.end())) {
+    for (const std::vector<Point>& line : lines) add_crossovers(report, line, kind, found);
+  }
   return found;
 }
 
@@ -120,19 +129,40 @@ bool print_counts(const CostReport& report) {
   return true;
 }
 
+void print_traffic(const CostReport& report) {
+  std::vector<Row> rows{
+      {"schedule", "ranks", "hosts", "bytes", "trips", "messages", "sent", "host messages", "host bytes"}};
+  for (std::size_t i = 0; i < report.names.size(); ++i) {
+    for (const CostReport::Group& group : report.groups) {
+      for (std::size_t bytes = 0; group.hosts > 1 && bytes < group.cells[i].calls.size(); ++bytes) {
+        const CostReport::Cell::Call& call = group.cells[i].calls[bytes];
+        rows.push_back({report.names[i], std::to_string(group.size), std::to_string(group.hosts),
+                        bytes_text(report.bytes[bytes]), std::to_string(call.trips),
+                        std::to_string(call.traffic.messages), bytes_text(call.traffic.bytes),
+                        std::to_string(call.traffic.host_messages), bytes_text(call.traffic.host_bytes)});
+      }
+    }
+  }
+  if (rows.size() == 1) return;
+  fmt::print(
+      "\nBetween hosts: trips on the critical path, the sums over all hosts, and the busiest host's "
+      "figures.\n");
+  print_table(rows, 1);
+}
+
 Row prediction_row(const CostReport& report, Point point, const std::vector<Crossover>& crossovers) {
   const CostReport::Group& group = report.groups[point.group];
   Row row{std::to_string(group.size), std::to_string(group.hosts), bytes_text(report.bytes[point.bytes])};
-  const std::vector<std::size_t> fastest = fastest_at(report, point);
   for (std::size_t i = 0; i < report.names.size(); ++i) {
     const std::optional<double> time = time_at(report, point, i);
-    const bool is_marked = report.names.size() > 1 && std::ranges::count(fastest, i) != 0;
+    const bool is_marked =
+        std::ranges::count(report.kinds, report.kinds[i]) > 1 && is_fastest(report, point, i);
     row.push_back(time ? fmt::format("{}{:.2f}", is_marked ? "* " : "", *time / 1000) : "-");
   }
-  std::vector<std::string_view> axes;
+  std::set<std::string_view> axes;
   for (const auto& [from, to, loser, winner] : crossovers) {
     if (to.group == point.group && to.bytes == point.bytes)
-      axes.emplace_back(from.group == to.group ? "bytes" : "ranks");
+      axes.emplace(from.group == to.group ? "bytes" : "ranks");
   }
   row.push_back(axes.empty() ? "" : fmt::format("<- crossover in {}", fmt::join(axes, " and ")));
   return row;
@@ -158,8 +188,7 @@ void print_predictions(const CostReport& report) {
     for (std::size_t bytes = 0; bytes < report.bytes.size(); ++bytes)
       rows.push_back(prediction_row(report, {group, bytes}, crossovers));
   }
-  fmt::print("\nMicroseconds, predicted by LogGP with --inside {} --between {} --local {}\n",
-             to_text(report.model.inside), to_text(report.model.between), to_text(report.model.local));
+  fmt::print("\nMicroseconds, predicted by LogGP with {}\n", to_text(report.model));
   print_table(rows, 0);
   if (!crossovers.empty()) fmt::print("\n");
   for (const Crossover& crossover : crossovers) fmt::print("{}\n", crossover_text(report, crossover));
@@ -183,6 +212,13 @@ Json to_json(const Counts& counts) {
           {"work_requests", counts.work_requests}};
 }
 
+Json to_json(const compiler::NetworkTraffic& traffic) {
+  return {{"messages_between_hosts", traffic.messages},
+          {"bytes_between_hosts", traffic.bytes},
+          {"host_messages", traffic.host_messages},
+          {"host_bytes", traffic.host_bytes}};
+}
+
 void add_cell(Json& all, const CostReport& report, std::size_t group, std::size_t schedule) {
   const CostReport::Cell& cell = report.groups[group].cells[schedule];
   const auto add = [&](const char* list) -> Json& {
@@ -196,8 +232,10 @@ void add_cell(Json& all, const CostReport& report, std::size_t group, std::size_
     result["hosts"] = report.groups[group].hosts;
     result["bytes"] = report.bytes[bytes];
     result.update(to_json(cell.calls[bytes].counts));
+    result["trips"] = cell.calls[bytes].trips;
+    result.update(to_json(cell.calls[bytes].traffic));
     result["microseconds"] = cell.calls[bytes].nanoseconds / 1000;
-    result["fastest"] = std::ranges::count(fastest_at(report, {group, bytes}), schedule) != 0;
+    result["fastest"] = is_fastest(report, {group, bytes}, schedule);
   }
 }
 
@@ -212,16 +250,11 @@ bool CostReport::is_ok() const {
   return true;
 }
 
-std::string to_text(const compiler::LogGP& link) {
-  return fmt::format("L={},o={},g={},G={}", link.latency, link.overhead, link.gap, link.gap_per_byte);
-}
-
-std::string to_text(const compiler::LocalWork& local) {
-  return fmt::format("copy={},reduce={}", local.copy, local.reduce);
-}
-
 void print_tables(const CostReport& report) {
-  if (print_counts(report)) print_predictions(report);
+  if (print_counts(report)) {
+    print_traffic(report);
+    print_predictions(report);
+  }
   for (std::size_t i = 0; i < report.names.size(); ++i) {
     for (const CostReport::Group& group : report.groups) {
       for (const std::string& note : group.cells[i].notes)
@@ -236,7 +269,9 @@ void print_json(const CostReport& report) {
            {"model",
             {{"inside", to_json(model.inside)},
              {"between", to_json(model.between)},
-             {"local", {{"copy", model.local.copy}, {"reduce", model.local.reduce}}}}}};
+             {"local", {{"copy", model.local.copy}, {"reduce", model.local.reduce}}},
+             {"nics", model.nics},
+             {"stable_memory", model.stable_memory}}}};
   for (const char* list : {"results", "crossovers", "notes", "errors"}) all[list] = Json::array();
   for (std::size_t schedule = 0; schedule < report.names.size(); ++schedule) {
     for (std::size_t group = 0; group < report.groups.size(); ++group) add_cell(all, report, group, schedule);

@@ -6,6 +6,7 @@
 
 #include "compiler/cost/counts.hpp"
 #include "compiler/cost/loggp.hpp"
+#include "compiler/cost/traffic.hpp"
 
 namespace tutti::cli {
 
@@ -14,6 +15,8 @@ struct CostReport {
   struct Cell {
     struct Call {
       compiler::Counts counts;
+      compiler::NetworkTraffic traffic;
+      std::uint64_t trips = 0;
       double nanoseconds = 0;
     };
     std::vector<Call> calls;  ///< For each of `bytes`. Empty if it failed or a `require` refused the group.
@@ -28,6 +31,7 @@ struct CostReport {
   };
 
   std::vector<std::string> names;
+  std::vector<dsl::Kind> kinds;  ///< For each of `names`. Only schedules of one kind are rivals.
   std::vector<std::uint64_t> bytes;
   std::vector<Group> groups;
   compiler::Model model;
@@ -35,10 +39,6 @@ struct CostReport {
   /// Nothing failed, and every schedule applies to some group.
   [[nodiscard]] bool is_ok() const;
 };
-
-/// As `--inside` and `--local` take them.
-std::string to_text(const compiler::LogGP& link);
-std::string to_text(const compiler::LocalWork& local);
 
 /// Both leave the errors to the caller, though JSON also lists them.
 void print_tables(const CostReport& report);

@@ -5,6 +5,7 @@
 #include "compiler/verify/prove.hpp"
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/output_file.hpp"
+#include "tools/command/cli/placement_options.hpp"
 #include "tools/command/cli/values.hpp"
 #include "tools/command/draw/svg.hpp"
 
@@ -57,11 +58,11 @@ class Draw final : public Command {
     arguments.text("SCHEDULE", word_, "A file, FILE:NAME or a built-in's name");
     arguments.text(
         "-n,--ranks", ranks_,
-        fmt::format("The group's size, up to {} (default: 8, or that of --hosts)", draw::max_ranks));
+        fmt::format("The group's size, up to {} (default: 8, or that of the placement)", draw::max_ranks));
     arguments.text("-o,--output", output_, "The file to write; - is standard output");
     arguments.list("--set", settings_, "NAME=VALUE: set a parameter");
     arguments.text("--root", root_, "The root");
-    arguments.text("--hosts", hosts_, "Each rank's host, such as 0,1,1,0 (default: all on one)");
+    placement_.declare(arguments, "all on one");
   }
 
   int run() override {
@@ -81,10 +82,12 @@ class Draw final : public Command {
  private:
   [[nodiscard]] compiler::Case parse_case(const dsl::Definition& definition) const {
     const auto size =
-        static_cast<int>(parse_integer("--ranks", ranks_or_default(ranks_, hosts_, "8"), 1, draw::max_ranks));
+        static_cast<int>(parse_integer("--ranks", placement_.ranks_or(ranks_, "8"), 1, draw::max_ranks));
     const auto root = static_cast<int>(parse_integer("--root", root_, 0, size - 1));
-    return {size, dsl::traits(definition.kind).rooted ? root : 0, parse_hosts(hosts_, size),
-            parse_parameters(settings_)};
+    compiler::Case group = placement_.place(size);
+    group.root = dsl::traits(definition.kind).rooted ? root : 0;
+    group.parameters = parse_parameters(settings_);
+    return group;
   }
 
   /// Throws a fault once it has been drawn.
@@ -102,7 +105,7 @@ class Draw final : public Command {
   std::string output_ = "-";
   std::vector<std::string> settings_;
   std::string root_ = "0";
-  std::string hosts_;
+  PlacementOptions placement_;
 };
 
 }  // namespace

@@ -77,8 +77,9 @@ std::string tip_of(const Schedule& schedule, const Transfer& transfer) {
 
 class Painter {
  public:
-  Painter(const std::vector<Schedule>& schedules, const compiler::Failure* failure)
-      : schedules_(schedules), failure_(failure) {
+  Painter(const std::vector<Schedule>& schedules, const std::vector<int>& hosts,
+          const compiler::Failure* failure)
+      : schedules_(schedules), hosts_(hosts), failure_(failure) {
     for (const Schedule& schedule : schedules) outline_.add(schedule);
     outline_.play();
     // Local transfers before each round, the round, and so on; then whatever went wrong.
@@ -142,7 +143,8 @@ class Painter {
           tip_of(sender, send) + "\n" + tip_of(receiver, receive)},
          entry.peer,
          head,
-         target == source ? "" : target});
+         target == source ? "" : target,
+         !hosts_.empty() && hosts_[sender.rank] != hosts_[entry.peer]});
   }
 
   void add_wait(const Schedule& schedule, std::size_t index) {
@@ -197,6 +199,7 @@ class Painter {
   }
 
   const std::vector<Schedule>& schedules_;
+  const std::vector<int>& hosts_;  ///< Empty if all ranks share one.
   const compiler::Failure* failure_;
   Outline outline_;
   std::vector<Column> columns_;
@@ -213,7 +216,7 @@ std::string lane_name(const dsl::Definition& definition, const compiler::Case& g
 
 Picture make_picture(const dsl::Definition& definition, const compiler::Case& group,
                      const std::vector<Schedule>& schedules, const compiler::Failure* failure) {
-  Painter painter(schedules, failure);
+  Painter painter(schedules, group.hosts, failure);
   Picture picture{.title = fmt::format("{}/{}", dsl::traits(definition.kind).name, definition.name),
                   .subtitle = fmt::format("{}, {}", compiler::counted(group.size, "rank"),
                                           compiler::counted(painter.rounds(), "round")),

@@ -27,6 +27,7 @@ struct Arrow {
   int peer = 0;
   Style head = Style::store;  ///< What the receiver does; `stuck` if nothing arrives.
   std::string target;         ///< The receiver's blocks, if it calls them something else.
+  bool between_hosts = false;
 };
 
 /// A round, the local transfers before one, or the fault.

@@ -33,6 +33,7 @@ text { font: 11.5px ui-monospace, SFMono-Regular, Menlo, Consolas, "DejaVu Sans 
 .pill { fill: currentColor; fill-opacity: 0.1; stroke: currentColor; stroke-opacity: 0.55 }
 .local .pill, .stuck .pill { fill-opacity: 0; stroke-dasharray: 3 2 }
 .plain .pill { fill-opacity: 0 }
+.network { fill: none; stroke: currentColor; stroke-width: 7; stroke-opacity: 0.28 }
 .waiting { stroke-dasharray: 5 4 }
 .fault .line { stroke-width: 2.2 }
 .fault text { font-weight: bold }
@@ -189,12 +190,14 @@ class Canvas {
   }
 
   /// Ends at (x2, y2): with a plus in a circle for a reduction, a square for a store, and a ring for a
-  /// signal.
-  void add_line(Style head, int x1, int y1, int x2, int y2) {
+  /// signal. Between hosts, it runs in a broad band.
+  void add_line(Style head, int x1, int y1, int x2, int y2, bool between_hosts = false) {
     const int tip = x2 - (head == Style::stuck ? 0 : 14);
     const int bend = (tip - 7 - x1) * 2 / 5;
-    add(R"(<path class="line{}" d="M{} {}C{} {} {} {} {} {}"/>)", head == Style::stuck ? " waiting" : "", x1,
-        y1, x1 + bend, y1, tip - 7 - bend, y2, tip - 7, y2);
+    const std::string curve =
+        fmt::format("M{} {}C{} {} {} {} {} {}", x1, y1, x1 + bend, y1, tip - 7 - bend, y2, tip - 7, y2);
+    if (between_hosts) add(R"(<path class="network" d="{}"/>)", curve);
+    add(R"(<path class="line{}" d="{}"/>)", head == Style::stuck ? " waiting" : "", curve);
     add(R"(<path class="solid" d="M{} {}l-8 -4v8z"/>)", tip, y2);
     if (head == Style::reduce) {
       add(R"(<circle class="line" cx="{}" cy="{}" r="6"/><path class="line" d="M{} {}h6m-3 -3v6"/>)", x2 - 6,
@@ -226,7 +229,7 @@ class Canvas {
       const int to = row_middle(arrow.peer, right[arrow.peer]++, measures.right_rows[arrow.peer]);
       open_group(arrow.head == Style::stuck ? "wait" : "message", arrow.from);
       add_pill(arrow.from, start - pill_width(arrow.from), from);
-      add_line(arrow.head, start, from, start + measures.arrows, to);
+      add_line(arrow.head, start, from, start + measures.arrows, to, arrow.between_hosts);
       if (!arrow.target.empty()) add_text(start + measures.arrows + 6, to, shortened(arrow.target));
       add("</g>\n");
     }
@@ -236,12 +239,19 @@ class Canvas {
   int add_legend(int y) {
     constexpr std::array meanings{"stored", "reduced", "signal", "local", "waits for", "at fault"};
     std::set<Style> used;
+    bool has_network = false;
     for (const Column& column : picture_.columns) {
       for (const Label& label : column.labels) used.insert(label.style);
       for (const Arrow& arrow : column.arrows) used.insert({arrow.head, arrow.from.style});
+      has_network = has_network || std::ranges::any_of(column.arrows, &Arrow::between_hosts);
     }
     used.erase(Style::plain);
     int x = margin;
+    const auto explain = [&](std::string_view meaning) {
+      add_text(x + 55, y, meaning);
+      add("</g>\n");
+      x += 55 + text_width(meaning) + 24;
+    };
     for (const Style style : used) {
       open_group("legend", {.style = style});
       if (style == Style::local || style == Style::fault) {
@@ -249,10 +259,12 @@ class Canvas {
       } else {
         add_line(style, x, y, x + 47, y);
       }
-      const std::string_view meaning = meanings[static_cast<std::size_t>(style)];
-      add_text(x + 55, y, meaning);
-      add("</g>\n");
-      x += 55 + text_width(meaning) + 24;
+      explain(meanings[static_cast<std::size_t>(style)]);
+    }
+    if (has_network) {
+      open_group("legend", {});
+      add_line(Style::plain, x, y, x + 61, y, true);
+      explain("between hosts");
     }
     return x - 24;
   }
