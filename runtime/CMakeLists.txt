@@ -43,7 +43,7 @@ add_custom_command(OUTPUT proved_built_ins.cpp COMMAND tutti_prove_built_ins pro
 tutti_component(tutti_calls select call)
 target_sources(tutti_calls PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/proved_built_ins.cpp)
 tutti_embed(tutti_calls tutti::api::embedded_rules ${PROJECT_SOURCE_DIR}/schedules
-  ${PROJECT_SOURCE_DIR}/schedules/rules.toml)
+  ${PROJECT_SOURCE_DIR}/schedules/rules.toml ${PROJECT_SOURCE_DIR}/schedules/host_rules.toml)
 target_link_libraries(tutti_calls PUBLIC tutti_code tutti_catalog tutti_runtime PRIVATE tomlplusplus::tomlplusplus)
 
 # The definitions of the public API. The command links them as tutti_api, and applications as Tutti::tutti.

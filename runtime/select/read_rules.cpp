@@ -39,7 +39,8 @@ std::string first_lookalike(std::string_view line) {
 
 class Reader {
  public:
-  Reader(dsl::Source source, std::string folder) : source_(std::move(source)), folder_(std::move(folder)) {}
+  Reader(dsl::Source source, std::string folder, Loading loading)
+      : source_(std::move(source)), folder_(std::move(folder)), loading_(loading) {}
 
   Rules read() {
     const toml::table file = parse();
@@ -164,6 +165,7 @@ class Reader {
   }
 
   [[nodiscard]] std::optional<dsl::Kind> kind(const toml::table& rule) const {
+    if (!rule.contains("kind")) return std::nullopt;
     Words names;
     for (const dsl::KindTraits& traits : dsl::kind_traits) names.emplace_back(traits.name);
     const auto index = choice(rule, "kind", names);
@@ -180,34 +182,49 @@ class Reader {
                               : fmt::format("{} holds several schedules; pick one as FILE:NAME", word));
   }
 
-  Rule read_rule(const toml::table& table) {
-    check_keys(table, {"kind", "schedule", "parameters", "min_bytes", "max_bytes", "min_size", "max_size",
-                       "power_of_two", "placement", "crowded", "uneven"});
-    const auto placement = choice(table, "placement", {"one_host", "several_hosts"});
-    Rule rule{.condition = {.bytes = bounds(table, "bytes"),
-                            .size = bounds(table, "size"),
-                            .power_of_two = flag(table, "power_of_two"),
-                            .one_host = placement ? std::optional{*placement == 0} : std::nullopt,
-                            .crowded = flag(table, "crowded"),
-                            .uneven = flag(table, "uneven")},
-              .schedule = get<std::string>(table, "schedule", "a name or a path in quotes").value_or(""),
-              .origin = intern("the rule at " + place(table.source().begin.line))};
-    if (rule.schedule.empty()) fail(table, "this rule names no `schedule`");
-    const std::optional<dsl::Kind> wanted = kind(table);
-    compiler::Parameters values = parameters(table);
-    const toml::node* blamed = table.get("schedule");
+  [[nodiscard]] Condition condition(const toml::table& rule) const {
+    const auto placement = choice(rule, "placement", {"one_host", "several_hosts"});
+    return {.bytes = bounds(rule, "bytes"),
+            .size = bounds(rule, "size"),
+            .hosts = bounds(rule, "hosts"),
+            .ranks_per_host = bounds(rule, "ranks_per_host"),
+            .power_of_two = flag(rule, "power_of_two"),
+            .one_host = placement ? std::optional{*placement == 0} : std::nullopt,
+            .crowded = flag(rule, "crowded"),
+            .uneven = flag(rule, "uneven")};
+  }
+
+  Recipe recipe(const toml::table& rule, const std::string& schedule) {
+    const std::optional<dsl::Kind> wanted = kind(rule);
+    compiler::Parameters values = parameters(rule);
+    const toml::node* blamed = rule.get("schedule");
     try {
-      dsl::Definition found = definition(rule.schedule, wanted);
-      if (!values.empty()) blamed = table.get("parameters");
-      rule.algorithm = make_algorithm(std::move(found), std::move(values));
+      if (loading_ == Loading::when_needed) return Recipe::of_built_in(schedule, std::move(values));
+      dsl::Definition found = definition(schedule, wanted);
+      if (!values.empty()) blamed = rule.get("parameters");
+      return {std::move(found), std::move(values)};
     } catch (...) {
       rethrow_as_error(place(blamed->source().begin.line) + ": ");
     }
-    return rule;
   }
 
+  Rule read_rule(const toml::table& table) {
+    check_keys(table, rule_keys_);
+    const Condition when = condition(table);
+    const std::string schedule =
+        get<std::string>(table, "schedule", "a name or a path in quotes").value_or("");
+    if (schedule.empty()) fail(table, "this rule names no `schedule`");
+    return {when, schedule, recipe(table, schedule),
+            intern("the rule at " + place(table.source().begin.line))};
+  }
+
+  Words rule_keys_{
+      "kind",      "schedule",  "parameters", "min_bytes",          "max_bytes",          "min_size",
+      "max_size",  "min_hosts", "max_hosts",  "min_ranks_per_host", "max_ranks_per_host", "power_of_two",
+      "placement", "crowded",   "uneven"};
   dsl::Source source_;
   std::string folder_;
+  Loading loading_;
   std::map<std::string, std::vector<dsl::Definition>> definitions_;
 };
 
@@ -231,8 +248,8 @@ std::string read_file(const std::string& path) {
 
 }  // namespace
 
-Rules parse_rules(dsl::Source source, const std::string& folder) {
-  return Reader(std::move(source), folder).read();
+Rules parse_rules(dsl::Source source, const std::string& folder, Loading loading) {
+  return Reader(std::move(source), folder, loading).read();
 }
 
 Rules load_rules(const std::string& path) {

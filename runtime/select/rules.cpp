@@ -2,15 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <map>
+#include <unordered_map>
 
 #include "compiler/base/hash.hpp"
 #include "runtime/base/text.hpp"
 
 namespace tutti::api {
 
-/// Generated from rules.toml.
+/// Generated from the rules files in schedules/.
 std::map<std::string_view, std::string_view> embedded_rules();
 
 namespace {
@@ -37,8 +39,13 @@ std::string to_toml(const Condition& condition) {
   const auto add = [&](bool present, std::string_view key, const auto& value) {
     if (present) text += fmt::format("{} = {}\n", key, value);
   };
-  add(condition.size.least != 0, "min_size", condition.size.least);
-  add(condition.size.most != Bounds::unbounded, "max_size", condition.size.most);
+  const auto add_bounds = [&](std::string_view name, Bounds bounds) {
+    add(bounds.least != 0, fmt::format("min_{}", name), bounds.least);
+    add(bounds.most != Bounds::unbounded, fmt::format("max_{}", name), bounds.most);
+  };
+  add_bounds("size", condition.size);
+  add_bounds("hosts", condition.hosts);
+  add_bounds("ranks_per_host", condition.ranks_per_host);
   add(condition.power_of_two.has_value(), "power_of_two", condition.power_of_two == true);
   add(condition.one_host.has_value(), "placement",
       quoted(condition.one_host == true ? "one_host" : "several_hosts"));
@@ -58,19 +65,37 @@ std::string to_toml(const compiler::Parameters& parameters) {
   return entries.empty() ? "" : fmt::format("parameters = {{ {} }}\n", fmt::join(entries, ", "));
 }
 
+/// Never destroyed: a collective may still be called from an exit handler.
+const Rules& read_embedded(std::string_view file) {
+  dsl::Source source{fmt::format("built-in {}", file), std::string{embedded_rules().at(file)}};
+  return *new Rules(parse_rules(std::move(source), {}, Loading::when_needed));
+}
+
 }  // namespace
 
-bool Condition::matches(const Query& query, const Placement& placement) const {
-  const auto ranks = static_cast<std::uint64_t>(placement.size);
-  return (query.bytes ? bytes.contain(*query.bytes) : bytes == Bounds{}) && size.contain(ranks) &&
-         agrees(power_of_two, std::has_single_bit(ranks)) && agrees(one_host, placement.hosts.empty()) &&
-         agrees(crowded, placement.crowded) && agrees(uneven, query.needs.uneven);
+GroupFacts::GroupFacts(const Placement& placement)
+    : size(static_cast<std::uint64_t>(placement.size)), ranks_per_host(size), crowded(placement.crowded) {
+  if (placement.hosts.empty()) return;
+  std::unordered_map<int, std::uint64_t> ranks_by_host;
+  ranks_per_host = 0;
+  for (const int host : placement.hosts) ranks_per_host = std::max(ranks_per_host, ++ranks_by_host[host]);
+  hosts = ranks_by_host.size();
+}
+
+bool Condition::matches(const GroupFacts& group, bool is_uneven) const {
+  return size.contain(group.size) && hosts.contain(group.hosts) &&
+         ranks_per_host.contain(group.ranks_per_host) &&
+         agrees(power_of_two, std::has_single_bit(group.size)) && agrees(one_host, group.hosts == 1) &&
+         agrees(crowded, group.crowded) && agrees(uneven, is_uneven);
 }
 
 const Rules& built_in_rules() {
-  // Never destroyed: a collective may still be called from an exit handler.
-  static const Rules& rules =
-      *new Rules(parse_rules({"built-in rules.toml", std::string{embedded_rules().at("rules.toml")}}, {}));
+  static const Rules& rules = read_embedded("rules.toml");
+  return rules;
+}
+
+const Rules& built_in_host_rules() {
+  static const Rules& rules = read_embedded("host_rules.toml");
   return rules;
 }
 
@@ -84,15 +109,15 @@ std::string to_toml(const Rules& rules, std::string_view comment) {
   text += fmt::format("format = {}\n", rules_format);
   for (const Rule& rule : rules) {
     text += fmt::format("\n[[rule]]\nkind = {}\n{}schedule = {}\n{}",
-                        quoted(dsl::traits(rule.algorithm->definition.kind).name), to_toml(rule.condition),
-                        quoted(rule.schedule), to_toml(rule.algorithm->parameters));
+                        quoted(dsl::traits(rule.recipe.kind()).name), to_toml(rule.condition),
+                        quoted(rule.schedule), to_toml(rule.recipe.parameters()));
   }
   return text;
 }
 
 std::uint64_t identity_of(const Rules& rules) {
   compiler::Hash hash;
-  for (const Rule& rule : rules) hash.add(to_toml(rule.condition)).add(rule.algorithm->identity);
+  for (const Rule& rule : rules) hash.add(to_toml(rule.condition)).add(rule.recipe.identity());
   return hash.value();
 }
 

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "runtime/select/knowledge.hpp"
+#include "runtime/select/recipe.hpp"
 
 namespace tutti::api {
 
@@ -28,35 +29,53 @@ struct Bounds {
   bool operator==(const Bounds&) const = default;
 };
 
+/// What rules ask of a group.
+struct GroupFacts {
+  std::uint64_t size = 1;
+  std::uint64_t hosts = 1;
+  std::uint64_t ranks_per_host = 1;  ///< On the host that has the most.
+  bool crowded = false;
+
+  explicit GroupFacts(const Placement& placement);
+};
+
 /// Whatever is left out matches everything.
 struct Condition {
   Bounds bytes;
   Bounds size;
+  Bounds hosts;
+  Bounds ranks_per_host;
   std::optional<bool> power_of_two;
   std::optional<bool> one_host;
   std::optional<bool> crowded;
   std::optional<bool> uneven;
 
-  [[nodiscard]] bool matches(const Query& query, const Placement& placement) const;
+  /// In everything but the bytes.
+  [[nodiscard]] bool matches(const GroupFacts& group, bool is_uneven) const;
   bool operator==(const Condition&) const = default;
 };
 
 struct Rule {
   Condition condition;
-  std::string schedule;       ///< As the file names it: a built-in, PATH or PATH:NAME.
-  SharedAlgorithm algorithm;  ///< It has the kind and the parameters.
-  std::string_view origin;    ///< Such as "the rule at tuned.toml:12", interned.
+  std::string schedule;  ///< As the file names it: a built-in, PATH or PATH:NAME.
+  Recipe recipe;
+  std::string_view origin;  ///< Such as "the rule at tuned.toml:12", interned.
 };
 
 /// The first that matches and can serve the call wins.
 using Rules = std::vector<Rule>;
 
-/// These load the schedules too. They throw `Error`, with the file and line.
-Rules parse_rules(dsl::Source source, const std::string& folder);
+/// When a rule's schedule is loaded and its parameters are checked. Only built-ins can wait.
+enum class Loading : std::uint8_t { at_once, when_needed };
+
+/// These throw `Error`, with the file and line.
+Rules parse_rules(dsl::Source source, const std::string& folder, Loading loading = Loading::at_once);
 Rules load_rules(const std::string& path);
 
-/// They serve every call.
+/// They serve every call. Their schedules are loaded as they come to be needed.
 const Rules& built_in_rules();
+/// For a group that spans hosts, these come before those.
+const Rules& built_in_host_rules();
 
 /// A rules file. Each line of `comment` becomes a comment at its top.
 std::string to_toml(const Rules& rules, std::string_view comment = {});

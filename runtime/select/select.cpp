@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <tutti/error.hpp>
 
 namespace tutti::api {
@@ -18,15 +19,42 @@ std::optional<std::string> obstacle(const Proof& proof, const Query& query) {
   return std::nullopt;
 }
 
+/// `remedy` ends the error for a call that the algorithm can't serve.
 Choice force(const SharedAlgorithm& algorithm, std::string_view reason, const Query& query,
-             const Placement& placement) {
+             const Placement& placement, std::string_view remedy = {}) {
   std::shared_ptr<const Proof> proof = proof_of(*algorithm, placement, query.root);
   if (const std::optional<std::string> why = obstacle(*proof, query)) {
     throw Error(Cause::schedule,
-                fmt::format("{}, {}, does not apply to this call on {} rank{}: {}", algorithm->name, reason,
-                            placement.size, placement.size == 1 ? "" : "s", *why));
+                fmt::format("{}, {}, does not apply to this call on {} rank{}: {}{}", algorithm->name, reason,
+                            placement.size, placement.size == 1 ? "" : "s", *why, remedy));
   }
   return {algorithm, std::move(proof), intern(reason)};
+}
+
+/// A setting holds for all of a job's groups, but whoever names a schedule doesn't mean a group of one.
+bool is_exempt(const Algorithm& algorithm, const Query& query, const Placement& placement) {
+  return placement.size == 1 && obstacle(*proof_of(algorithm, placement, query.root), query);
+}
+
+/// Where the ranks share no length, only a rule that doesn't depend on it can be used.
+bool takes_length(const Rule& rule, std::optional<std::uint64_t> bytes) {
+  if (bytes) return rule.condition.bytes.contain(*bytes);
+  return rule.condition.bytes == Bounds{} && !rule.recipe.reads_bytes();
+}
+
+/// Keeps those of `lengths` that the rule treats as it does `bytes`.
+void narrow(Bounds& lengths, const Rule& rule, std::uint64_t bytes) {
+  const Bounds& taken = rule.condition.bytes;
+  Bounds alike = rule.recipe.reads_bytes() ? Bounds{bytes, bytes} : taken;
+  if (bytes < taken.least) alike = {.most = taken.least - 1};
+  if (bytes > taken.most) alike = {.least = taken.most + 1};
+  lengths = {std::max(lengths.least, alike.least), std::min(lengths.most, alike.most)};
+}
+
+SharedAlgorithm algorithm_of(const Rule& rule, const Query& query, const Placement& placement) try {
+  return rule.recipe.algorithm(query.bytes.value_or(0), placement.size);
+} catch (...) {
+  rethrow_as_error(fmt::format("{}: ", rule.origin));
 }
 
 }  // namespace
@@ -39,24 +67,32 @@ Selector::Selector(const runtime::Settings& settings) {
     rethrow_as_error("TUTTI_SCHEDULE: ");
   }
   if (const std::string& path = settings.text_of("TUTTI_RULES"); !path.empty()) rules_ = load_rules(path);
-  // Reading these takes milliseconds, which belong to the job's start and not to its first call.
+  // Reading these belongs to the job's start, and not to its first call.
   built_in_rules();
 }
 
 Choice Selector::select(const Query& query, const Placement& placement, const SharedAlgorithm& named) const {
   if (named) return force(named, "named by the application", query, placement);
-  if (const SharedAlgorithm& forced = forced_[static_cast<std::size_t>(query.kind)])
-    return force(forced, "named by TUTTI_SCHEDULE", query, placement);
+  const SharedAlgorithm& forced = forced_[static_cast<std::size_t>(query.kind)];
+  if (forced && !is_exempt(*forced, query, placement)) {
+    return force(forced, "named by TUTTI_SCHEDULE", query, placement,
+                 "; TUTTI_RULES can name it for only the calls that it serves");
+  }
 
+  const GroupFacts group(placement);
   std::vector<std::string> passed_over;
-  for (const Rules* rules : {&rules_, &built_in_rules()}) {
+  Bounds same_for;
+  const Rules none;
+  for (const Rules* rules : {&rules_, group.hosts > 1 ? &built_in_host_rules() : &none, &built_in_rules()}) {
     for (const Rule& rule : *rules) {
-      if (rule.algorithm->definition.kind != query.kind || !rule.condition.matches(query, placement))
-        continue;
-      std::shared_ptr<const Proof> proof = proof_of(*rule.algorithm, placement, query.root);
+      if (rule.recipe.kind() != query.kind || !rule.condition.matches(group, query.needs.uneven)) continue;
+      if (query.bytes) narrow(same_for, rule, *query.bytes);
+      if (!takes_length(rule, query.bytes)) continue;
+      const SharedAlgorithm algorithm = algorithm_of(rule, query, placement);
+      std::shared_ptr<const Proof> proof = proof_of(*algorithm, placement, query.root);
       const std::optional<std::string> why = obstacle(*proof, query);
-      if (!why) return {rule.algorithm, std::move(proof), rule.origin, std::move(passed_over)};
-      passed_over.push_back(fmt::format("{}, from {}: {}", rule.algorithm->name, rule.origin, *why));
+      if (!why) return {algorithm, std::move(proof), rule.origin, std::move(passed_over), same_for};
+      passed_over.push_back(fmt::format("{}, from {}: {}", algorithm->name, rule.origin, *why));
     }
   }
   throw Error(Cause::schedule, fmt::format("no rule serves this {}", dsl::traits(query.kind).name));

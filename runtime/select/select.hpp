@@ -13,6 +13,7 @@ struct Choice {
   std::shared_ptr<const Proof> proof;
   std::string_view reason;               ///< Interned.
   std::vector<std::string> passed_over;  ///< Why each rule that matched earlier could not serve.
+  Bounds same_for;  ///< Row lengths that get this same choice, if nothing else about the call changes.
 };
 
 /// The algorithm that is in charge of each kind, if any.

@@ -98,6 +98,7 @@ TEST_CASE("rules read back as they were written") {
   const Folder folder;
   folder.write("a \"b\\.tutti", lopsided);
   api::Rules rules = api::built_in_rules();
+  rules.insert(rules.end(), api::built_in_host_rules().begin(), api::built_in_host_rules().end());
   rules.push_back(api::parse_rules({"text", R"(format = 1
 rule = [{ schedule = 'a "b\.tutti', parameters = { spare = [1, 2] }, uneven = false, min_bytes = 1025 }])"},
                                    folder.path())
@@ -108,7 +109,7 @@ rule = [{ schedule = 'a "b\.tutti', parameters = { spare = [1, 2] }, uneven = fa
   REQUIRE(again.size() == rules.size());
   for (std::size_t i = 0; i < rules.size(); ++i) CHECK(again[i].condition == rules[i].condition);
   CHECK(api::identity_of(again) == api::identity_of(rules));
-  CHECK(again.back().algorithm->parameter_text == "spare=[1, 2]");
+  CHECK(again.back().recipe.algorithm(0, 1)->parameter_text == "spare=[1, 2]");
 }
 
 TEST_CASE("a fault in a rules file is reported with its line") {

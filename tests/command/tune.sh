@@ -41,12 +41,23 @@ expect 1 'notes.txt:1' tune -o notes.txt
 expect 2 'there is no folder' tune -o absent/rules.toml
 expect 2 "did you mean \`allreduce\`?" tune --kinds alreduce
 expect 2 "did you mean \`radix\`?" tune --try radx=2
-expect 2 "--try: there is no parameter \`radix\` (there are none)" tune --kinds scan --try radix=3
-expect 2 '(only radix and segments)' tune --kinds bcast --try base=3
+expect 2 "--try: there is no parameter \`segments\` (only radix)" tune --kinds scan --try segments=3
+expect 2 '(only radix, segments and lanes)' tune --kinds bcast --try base=3
 expect 2 'defines no schedule of the kinds' tune --kinds scan allreduce_swing.tutti
 
 # What the user asked for is never left out in silence.
 expect 0 'passing over allreduce/swing: ' tune -n 3 --kinds allreduce "${quick[@]}" allreduce_swing.tutti
 printf 'fanin same { if rank == root { wait 1 - root } else { signal root } }' >same.tutti
 expect 0 'passing over fanin/same: on this group it does the same as fanin/' tune -n 2 --kinds fanin "${quick[@]}" same.tutti
+
+# From the model: a slow network wants the least bytes even for a short row, and the rules are for that machine alone.
+model=(tune --model --kinds allreduce --bytes '8,1K' -o planned.toml)
+expect 0 'wrote planned.toml' "${model[@]}" --machine 4x2 --between G=100
+expect_lines 1 '^allreduce +1024 .* (1\.[5-9]|[2-9]\.)[0-9]* over allreduce/by_host '
+grep -qx 'max_hosts = 4' planned.toml || fail 'the rules do not name the hosts'
+expect 0 'wrote planned.toml' "${model[@]}" -n 2
+TUTTI_RULES=planned.toml TUTTI_LOG=info expect 0 'planned.toml:' run -n 2 -- "$program"
+expect 1 'error[wrong-result]' "${model[@]}" wrong.tutti
+expect 0 'passing over allreduce/swing: ' "${model[@]}" -n 3 allreduce_swing.tutti
+expect 2 'need --model' tune --nics 2
 finish

@@ -52,8 +52,12 @@ TEST_CASE("threads share one definition") {
 TEST_CASE("a misspelt or partial name gets advice") {
   CHECK(complaint_about("allreduce/rnig").ends_with("did you mean `allreduce/ring`?"));
   CHECK(complaint_about("ring").ends_with("allreduce/ring, allgather/ring, reduce_scatter/ring?"));
-  CHECK(complaint_about("alltoall").ends_with("alltoall/bruck, alltoall/direct, alltoall/pairwise?"));
-  CHECK(complaint_about("alltoall/spread").ends_with("alltoall/bruck, alltoall/direct, alltoall/pairwise?"));
+  CHECK(complaint_about("alltoall")
+            .ends_with(
+                "alltoall/bruck, alltoall/by_host, alltoall/direct, alltoall/lanes, alltoall/pairwise?"));
+  CHECK(complaint_about("alltoall/spread")
+            .ends_with(
+                "alltoall/bruck, alltoall/by_host, alltoall/direct, alltoall/lanes, alltoall/pairwise?"));
   CHECK(complaint_about("").find("tutti list") != std::string::npos);
   CHECK_THROWS_AS(builtin("trees"), NotFound);
 }

@@ -15,7 +15,7 @@ target_link_libraries(tutti_bench PUBLIC tutti_workload tutti_launch tutti_code 
 set_source_files_properties(bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 tutti_component(tutti_tune tune)
-target_link_libraries(tutti_tune PUBLIC tutti_bench tutti_calls)
+target_link_libraries(tutti_tune PUBLIC tutti_bench tutti_calls tutti_cost)
 target_compile_options(tutti_tune PRIVATE -O0)
 
 tutti_component(tutti_draw draw)

@@ -8,10 +8,13 @@
 #include "compiler/catalog/catalog.hpp"
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/job_options.hpp"
+#include "tools/command/cli/model_options.hpp"
 #include "tools/command/cli/output_file.hpp"
+#include "tools/command/cli/placement_options.hpp"
 #include "tools/command/cli/sweep.hpp"
 #include "tools/command/cli/values.hpp"
 #include "tools/command/tune/contest.hpp"
+#include "tools/command/tune/modelled.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -36,7 +39,7 @@ std::vector<std::string> split_list(const std::string& text) {
 class TuneCommand final : public Command {
  public:
   [[nodiscard]] Description describe() const override {
-    return {"tune", "Time the schedules on this machine, and write rules that choose the fastest",
+    return {"tune", "Time or model the schedules, and write rules that choose the fastest",
             "tutti tune -n 8 -o tuned.toml --kinds allreduce,bcast my.tutti"};
   }
 
@@ -45,16 +48,21 @@ class TuneCommand final : public Command {
     arguments.text("-o,--output", output_,
                    "The rules file, for TUTTI_RULES; its rules for other kinds and groups are kept");
     job_.declare(arguments);
-    arguments.text("--hosts", hosts_, "Each local rank's host, such as 0,1,1,0");
+    placement_.declare(arguments, "all on one");
     arguments.text("--kinds", kinds_text_, "The collectives to tune, with commas between; by default all");
     arguments.text("--bytes", bytes_, "The sizes of one rank's row: a range that doubles, or a list");
     arguments.list("--try", tries_, "The values to try for a parameter, as NAME=VALUE,VALUE");
     arguments.text("--rounds", rounds_, "Timed batches of each schedule and size, taken in turn");
     arguments.flag("--verbose", contest_.verbose, "Also print how the losers did");
+    arguments.flag("--model", by_model_,
+                   "Run nothing, and take the times from the cost model and the options below");
+    model_.declare(arguments);
   }
 
   int run() override {
-    job_.parse(hosts_);
+    if (!by_model_ && to_text(model_.parse()) != to_text(compiler::Model{}))
+      throw UsageError("the options that describe a machine's speeds need --model");
+    if (!by_model_) job_.parse(placement_.given() ? fmt::format("{}", fmt::join(machine().hosts, ",")) : "");
     parse_kinds();
     contest_.sizes = parse_byte_list("--bytes", bytes_);
     std::ranges::sort(contest_.sizes);
@@ -62,6 +70,7 @@ class TuneCommand final : public Command {
     contest_.rounds = static_cast<int>(parse_integer("--rounds", rounds_, 1, 10'000));
     gather_entries();
     parse_values();
+    if (by_model_) return run_model();
     if (job_.local_ranks() != 0) old_rules();
     contest_.engine = job_.choose_engine();
     return bench::run_ranks(job_.local_ranks(), [this](int local_rank) { return run_rank(local_rank); });
@@ -113,6 +122,40 @@ class TuneCommand final : public Command {
     return fs::exists(output_) && !fs::is_empty(output_) ? api::load_rules(output_) : api::Rules{};
   }
 
+  void write(const api::Rules& fresh, const api::Rules& old) const {
+    const Draft draft(output_);
+    draft.write(
+        api::to_toml(tune::merge(fresh, old), "Written by tutti tune, which keeps rules but not comments."));
+    draft.commit();
+    fmt::print("# wrote {}; set TUTTI_RULES to its path to use it\n", output_);
+    std::fflush(stdout);
+  }
+
+  [[nodiscard]] compiler::Case machine() {
+    std::string ranks = placement_.ranks_or("", "");
+    if (ranks.empty()) {
+      job_.parse("");
+      ranks = std::to_string(job_.local_ranks());
+    }
+    compiler::Case group = placement_.place(static_cast<int>(parse_integer("-n", ranks, 1, max_group_size)));
+    group.hosts.resize(group.size);
+    return group;
+  }
+
+  [[nodiscard]] int run_model() {
+    const tune::Simulation simulation{machine(), model_.parse(), contest_.sizes, contest_.verbose};
+    const api::Rules old = old_rules();
+    fmt::print("# {} ranks, predicted with {}\n# Each winner, and its speed over the built-in choice\n",
+               simulation.machine.size, to_text(simulation.model));
+    api::Rules fresh;
+    for (const dsl::Kind kind : kinds_) {
+      const api::Rules rules = tune::choose_by_model(simulation, kind, entries_, values_);
+      fresh.insert(fresh.end(), rules.begin(), rules.end());
+    }
+    write(fresh, old);
+    return 0;
+  }
+
   int run_rank(int local_rank) const {
     bench::Team team(job_.settings_of(local_rank));
     const api::Rules old = team.leads() ? old_rules() : api::Rules{};
@@ -127,14 +170,7 @@ class TuneCommand final : public Command {
           tune::hold(contest_, kind, tune::candidates_for(kind, entries_, values_, team), team);
       fresh.insert(fresh.end(), rules.begin(), rules.end());
     }
-    if (team.leads()) {
-      const Draft draft(output_);
-      draft.write(api::to_toml(tune::merge(fresh, old),
-                               "Written by tutti tune, which keeps rules but not comments."));
-      draft.commit();
-      fmt::print("# wrote {}; set TUTTI_RULES to its path to use it\n", output_);
-      std::fflush(stdout);
-    }
+    if (team.leads()) write(fresh, old);
     team.meet();
     return 0;
   }
@@ -142,7 +178,9 @@ class TuneCommand final : public Command {
   std::vector<std::string> files_;
   std::string output_ = "tutti-rules.toml";
   JobOptions job_;
-  std::string hosts_;
+  PlacementOptions placement_;
+  bool by_model_ = false;
+  ModelOptions model_;
   std::string kinds_text_;
   std::string bytes_ = "8,128,2K,32K,512K,2M";
   std::vector<std::string> tries_;

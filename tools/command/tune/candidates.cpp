@@ -22,26 +22,6 @@ std::vector<std::string> values_for(const dsl::ParameterInfo& parameter, const V
   return {"", std::to_string(usual / 2), std::to_string(usual * 2), std::to_string(usual * 4)};
 }
 
-std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Values& values) {
-  std::vector<compiler::Parameters> combinations(1);
-  for (const dsl::ParameterInfo& parameter : entry.definition.parameters) {
-    std::vector<compiler::Parameters> longer;
-    for (const std::string& value : values_for(parameter, values)) {
-      for (const compiler::Parameters& shorter : combinations) {
-        longer.push_back(shorter);
-        if (!value.empty()) longer.back()[parameter.name] = value;
-      }
-    }
-    if (longer.size() > most_combinations) {
-      throw Error(Cause::argument,
-                  fmt::format("{} has over {} combinations of parameters; narrow them with --try", entry.word,
-                              most_combinations));
-    }
-    combinations = std::move(longer);
-  }
-  return combinations;
-}
-
 void pass_over(const api::Algorithm& algorithm, std::string_view why, bench::Team& team) {
   const char* gap = algorithm.parameter_text.empty() ? "" : " ";
   if (team.leads())
@@ -70,6 +50,26 @@ bool applies(const api::Algorithm& algorithm, Origin origin, bench::Team& team) 
 }
 
 }  // namespace
+
+std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Values& values) {
+  std::vector<compiler::Parameters> combinations(1);
+  for (const dsl::ParameterInfo& parameter : entry.definition.parameters) {
+    std::vector<compiler::Parameters> longer;
+    for (const std::string& value : values_for(parameter, values)) {
+      for (const compiler::Parameters& shorter : combinations) {
+        longer.push_back(shorter);
+        if (!value.empty()) longer.back()[parameter.name] = value;
+      }
+    }
+    if (longer.size() > most_combinations) {
+      throw Error(Cause::argument,
+                  fmt::format("{} has over {} combinations of parameters; narrow them with --try", entry.word,
+                              most_combinations));
+    }
+    combinations = std::move(longer);
+  }
+  return combinations;
+}
 
 api::Placement placement_of(bench::Team& team) {
   const runtime::Members& members = team.group().members();
@@ -104,7 +104,7 @@ api::Rules candidates_for(dsl::Kind kind, const std::vector<Entry>& entries, con
       if (!applies(*algorithm, origin, team)) continue;
       const auto [first, is_new] = by_behaviour.emplace(behaviour_of(*algorithm, team), algorithm);
       if (is_new) {
-        candidates.push_back({.schedule = entry.word, .algorithm = algorithm});
+        candidates.push_back({.schedule = entry.word, .recipe = {entry.definition, parameters}});
       } else if (entry.is_users && origin == Origin::user) {
         pass_over(*algorithm, fmt::format("on this group it does the same as {}", first->second->name), team);
       }

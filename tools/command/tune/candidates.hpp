@@ -17,6 +17,9 @@ struct Entry {
 /// times its default too.
 using Values = std::map<std::string, std::vector<std::string>>;
 
+/// Each way to give the entry's parameters the values to try.
+std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Values& values);
+
 /// Collective: a rule with no condition for each entry of the kind and each combination of its values, but
 /// for those that don't apply to the group and those that would send the same messages as an earlier one.
 /// Says why if that leaves out something that the user asked for.

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "runtime/select/select.hpp"
+#include "tools/command/tune/winners.hpp"
 
 namespace tutti::tune {
 namespace {
@@ -13,11 +13,11 @@ namespace {
 using api::Rule;
 using api::Rules;
 
-/// A challenger must be this much faster than the built-in choice, so that noise changes no rule.
-constexpr double margin = 1.03;
+/// The parameters of a candidate depend on neither the length nor the group.
+api::SharedAlgorithm algorithm_of(const Rule& candidate) { return candidate.recipe.algorithm(0, 1); }
 
 std::string name_of(const Rule& rule) {
-  const api::Algorithm& algorithm = *rule.algorithm;
+  const api::Algorithm& algorithm = *algorithm_of(rule);
   return fmt::format("{}{}{}", algorithm.name, algorithm.parameter_text.empty() ? "" : " ",
                      algorithm.parameter_text);
 }
@@ -28,9 +28,12 @@ std::size_t enter_incumbent(Rules& candidates, dsl::Kind kind, std::uint64_t byt
       api::Selector().select({.kind = kind, .bytes = bytes}, placement_of(team)).algorithm;
   const std::uint64_t behaviour = behaviour_of(*chosen, team);
   std::size_t place = 0;
-  while (place < candidates.size() && behaviour_of(*candidates[place].algorithm, team) != behaviour) ++place;
-  candidates.resize(std::max(candidates.size(), place + 1));
-  candidates[place] = {.schedule = std::string{chosen->name}, .algorithm = chosen};
+  while (place < candidates.size() && behaviour_of(*algorithm_of(candidates[place]), team) != behaviour)
+    ++place;
+  const Rule incumbent{.schedule = std::string{chosen->name},
+                       .recipe = {chosen->definition, chosen->parameters}};
+  if (place == candidates.size()) candidates.push_back(incumbent);
+  candidates[place] = incumbent;
   return place;
 }
 
@@ -39,8 +42,8 @@ std::vector<double> race(const Contest& contest, const Rules& candidates, std::s
                          std::uint64_t bytes, bench::Team& team) {
   std::deque<bench::Trial> trials;
   for (const Rule& candidate : candidates) {
-    const bench::TrialSpec spec{.definition = &candidate.algorithm->definition,
-                                .parameters = candidate.algorithm->parameters,
+    const bench::TrialSpec spec{.definition = &algorithm_of(candidate)->definition,
+                                .parameters = algorithm_of(candidate)->parameters,
                                 .engine = contest.engine};
     bench::require_memory(spec.problem(bytes, team.group().size()),
                           static_cast<int>(candidates.size()) * team.ranks_here());
@@ -87,29 +90,19 @@ Rules hold(const Contest& contest, dsl::Kind kind, const Rules& candidates, benc
   const auto ranks = static_cast<std::uint64_t>(placement.size);
   const std::vector<std::uint64_t> sizes =
       dsl::traits(kind).output == dsl::Rows::none ? std::vector<std::uint64_t>{0} : contest.sizes;
-  Rules rules;
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    Rule winner = find_winner(contest, kind, candidates, sizes[i], team);
-    if (!rules.empty() && rules.back().algorithm->identity == winner.algorithm->identity) continue;
-    winner.condition = {
-        .size = {ranks, ranks}, .one_host = placement.hosts.empty(), .crowded = placement.crowded};
-    if (!rules.empty()) {
-      // Halfway, on a logarithmic scale.
-      const auto border = static_cast<std::uint64_t>(
-          std::sqrt(static_cast<double>(sizes[i - 1]) * static_cast<double>(sizes[i])));
-      rules.back().condition.bytes.most = std::max(border, sizes[i - 1]);
-      winner.condition.bytes.least = rules.back().condition.bytes.most + 1;
-    }
-    rules.push_back(std::move(winner));
-  }
-  return rules;
+  Rules winners;
+  for (const std::uint64_t bytes : sizes)
+    winners.push_back(find_winner(contest, kind, candidates, bytes, team));
+  return rules_from_winners(
+      winners, sizes,
+      {.size = {ranks, ranks}, .one_host = placement.hosts.empty(), .crowded = placement.crowded});
 }
 
 Rules merge(const Rules& fresh, const Rules& old) {
   const auto subject = [](const Rule& rule) {
     api::Condition group = rule.condition;
     group.bytes = {};
-    return std::pair{rule.algorithm->definition.kind, group};
+    return std::pair{rule.recipe.kind(), group};
   };
   Rules merged = fresh;
   for (const Rule& rule : old) {
