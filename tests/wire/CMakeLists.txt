@@ -1,0 +1,11 @@
+if(TUTTI_OPENMPI)
+  add_executable(mpi_wire ${PROJECT_SOURCE_DIR}/tools/dev/peers/mpi_wire.c)
+  set_target_properties(mpi_wire PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
+  target_include_directories(mpi_wire SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})
+  target_link_directories(mpi_wire PRIVATE ${openmpi_LIBRARY_DIRS})
+  target_link_libraries(mpi_wire PRIVATE mpi)
+  add_dependencies(mpi_wire tutti_openmpi)
+  add_test(NAME wire_bytes
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/bytes.sh $<TARGET_FILE:mpi_wire> ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtutti_openmpi.so)
+  set_tests_properties(wire_bytes PROPERTIES TIMEOUT 300 LABELS mpi RESOURCE_LOCK mpi SKIP_RETURN_CODE 77)
+endif()
