@@ -9,27 +9,21 @@
 namespace tutti::runtime {
 namespace {
 
-constexpr std::size_t page_bytes = 4096;
-
 /// No system call waits for a futex and for descriptors at once, so such a sleep must be brief.
 constexpr std::chrono::microseconds mixed_sleep{100};
 
 }  // namespace
 
-Doorbell::Doorbell() : file_(make_shared_file(page_bytes)), page_(file_, page_bytes) {}
-
-Doorbell::Doorbell(const Descriptor& file) : page_(file, page_bytes) {}
-
-std::uint32_t Doorbell::rings() const { return __atomic_load_n(word(), __ATOMIC_SEQ_CST); }
+std::uint32_t Doorbell::rings() const { return __atomic_load_n(word_, __ATOMIC_SEQ_CST); }
 
 void Doorbell::ring() const {
-  __atomic_fetch_add(word(), 1, __ATOMIC_SEQ_CST);
-  syscall(SYS_futex, word(), FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
+  __atomic_fetch_add(word_, 1, __ATOMIC_SEQ_CST);
+  syscall(SYS_futex, word_, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }
 
 void Doorbell::sleep(std::uint32_t rings_seen, Clock::duration longest) const {
   const timespec timeout = to_timespec(longest);
-  syscall(SYS_futex, word(), FUTEX_WAIT, rings_seen, &timeout, nullptr, 0);
+  syscall(SYS_futex, word_, FUTEX_WAIT, rings_seen, &timeout, nullptr, 0);
 }
 
 void Wakeups::sleep(const Doorbell& bell) {

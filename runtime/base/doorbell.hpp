@@ -11,11 +11,8 @@ namespace tutti::runtime {
 
 class Doorbell {
  public:
-  Doorbell();
-  /// Another process's.
-  explicit Doorbell(const Descriptor& file);
-
-  [[nodiscard]] const Descriptor& file() const { return file_; }
+  /// The word must outlive it.
+  explicit Doorbell(std::uint32_t* word) : word_(word) {}
 
   /// Read this before the last look for work, and sleep on it.
   [[nodiscard]] std::uint32_t rings() const;
@@ -23,10 +20,7 @@ class Doorbell {
   void sleep(std::uint32_t rings_seen, Clock::duration longest) const;
 
  private:
-  [[nodiscard]] std::uint32_t* word() const { return reinterpret_cast<std::uint32_t*>(page_.data()); }
-
-  Descriptor file_;
-  Mapping page_;
+  std::uint32_t* word_;
 };
 
 /// What will end a sleep.

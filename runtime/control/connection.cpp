@@ -1,6 +1,7 @@
 #include "runtime/control/connection.hpp"
 
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <system_error>
@@ -9,7 +10,7 @@ namespace tutti::runtime {
 namespace {
 
 /// "Tutti", and the version of everything that ranks send each other.
-constexpr std::uint64_t protocol = 0x0001'00'6974747554;
+constexpr std::uint64_t protocol = 0x0002'00'6974747554;
 
 constexpr std::size_t length_bytes = sizeof(std::uint32_t);
 
@@ -46,17 +47,15 @@ bool Connection::flush() {
     iovec run{const_cast<char*>(frame.bytes().data()) + written_, frame.bytes().size() - written_};
     msghdr header{.msg_iov = &run, .msg_iovlen = 1};
     Ancillary ancillary;
-    if (const std::size_t count = std::min(frame.descriptors.size(), Packet::max_descriptors); count != 0) {
+    const std::size_t count = std::min(frame.lent_descriptors.size(), Packet::max_descriptors);
+    if (count != 0 && peer_credentials().is_same_user) {
       header.msg_control = ancillary.bytes.data();
       header.msg_controllen = CMSG_SPACE(count * sizeof(int));
       cmsghdr& rights = *CMSG_FIRSTHDR(&header);
       rights.cmsg_len = CMSG_LEN(count * sizeof(int));
       rights.cmsg_level = SOL_SOCKET;
       rights.cmsg_type = SCM_RIGHTS;
-      for (std::size_t i = 0; i < count; ++i) {
-        const int number = frame.descriptors[i].get();
-        std::memcpy(CMSG_DATA(&rights) + i * sizeof number, &number, sizeof number);
-      }
+      std::memcpy(CMSG_DATA(&rights), frame.lent_descriptors.data(), count * sizeof(int));
     }
     const ssize_t taken = sendmsg(socket_.get(), &header, MSG_NOSIGNAL);
     if (taken < 0) {
@@ -65,7 +64,7 @@ bool Connection::flush() {
       outbox_.clear();
       break;
     }
-    frame.descriptors.clear();
+    frame.lent_descriptors.clear();
     written_ += static_cast<std::size_t>(taken);
     if (written_ < frame.bytes().size()) continue;
     outbox_.pop_front();
@@ -119,10 +118,11 @@ std::optional<Packet> Connection::receive() {
   return packet;
 }
 
-pid_t Connection::peer_process() const {
+Credentials Connection::peer_credentials() const {
   ucred credentials{};
   socklen_t length = sizeof credentials;
-  return getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &length) == 0 ? credentials.pid : 0;
+  if (getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &length) != 0) return {};
+  return {credentials.pid, credentials.uid == geteuid()};
 }
 
 }  // namespace tutti::runtime

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runtime/control/contact.hpp"
+#include "runtime/control/introductions.hpp"
 #include "runtime/control/wire.hpp"
 
 namespace tutti::runtime {
@@ -40,8 +41,7 @@ class Connection {
   std::optional<Greeting> receive_greeting();
   std::optional<Packet> receive();
 
-  /// The other process as this one sees it, or 0.
-  [[nodiscard]] pid_t peer_process() const;
+  [[nodiscard]] Credentials peer_credentials() const;
 
  private:
   bool fill(std::size_t bytes);

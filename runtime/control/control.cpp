@@ -8,14 +8,14 @@ namespace {
 using namespace std::chrono_literals;
 using State = Control::Fate::State;
 
-enum class Topic : std::uint8_t { note, query, account, failure, death, goodbye };
+enum class Topic : std::uint8_t { note, query, account, failure, death, goodbye, introduction };
 
 constexpr std::size_t most_recent = 256;
 constexpr std::size_t longest_failure = 4000;
 /// At the end of a process, how long it waits to be heard, and for peers that may still need its verbs links.
 constexpr auto linger_time = 2s;
 
-/// The subject is a group, or for a death a process.
+/// The subject is a group; for a death, a process; and for an introduction, whether it wants an answer.
 Packet packet_about(Topic topic, std::uint64_t subject) {
   Packet packet;
   packet.put(topic).put(subject);
@@ -25,8 +25,8 @@ Packet packet_about(Topic topic, std::uint64_t subject) {
 }  // namespace
 
 template <class Value>
-bool Control::Recent<Value>::add(std::uint64_t key, const Value& value) {
-  if (!entries.try_emplace(key, value).second) return false;
+bool Control::Recent<Value>::add(std::uint64_t key, Value value) {
+  if (!entries.try_emplace(key, std::move(value)).second) return false;
   order.push_back(key);
   if (order.size() > most_recent) {
     entries.erase(order.front());
@@ -35,8 +35,8 @@ bool Control::Recent<Value>::add(std::uint64_t key, const Value& value) {
   return true;
 }
 
-Control::Control(const Contact& self, const Doorbell& doorbell)
-    : self_(self), doorbell_(doorbell), switchboard_(self, mutex_, *this) {
+Control::Control(const Contact& self, const Doorbell& doorbell, Introductions& introductions)
+    : self_(self), doorbell_(doorbell), introductions_(introductions), switchboard_(self, mutex_, *this) {
   ProcessHooks::add(*this);
 }
 
@@ -48,7 +48,13 @@ Control::~Control() {
 
 void Control::say_goodbye() {
   std::unique_lock lock(mutex_);
-  for (const auto& [group, state] : groups_) bid_farewell(group, state);
+  for (const auto& [group, state] : groups_) {
+    const Account account = bid_farewell(group, state);
+    for (const std::uint64_t peer : state.silent_peers) send_account(peer, group, account);
+  }
+  for (const auto& [group, former] : left_groups_.entries) {
+    for (const std::uint64_t peer : former.silent_peers) send_account(peer, group, former.account);
+  }
   switchboard_.send_last_words(packet_about(Topic::goodbye, 0));
   const Clock::time_point deadline = Clock::now() + linger_time;
   while ((switchboard_.has_unsent() || !lingering_.empty()) && Clock::now() < deadline) {
@@ -122,7 +128,8 @@ void Control::leave(std::uint64_t group,
     const std::optional<Account>& account = state.peers[peer].account;
     if (!(account && account->left) && !fates_.contains(peer)) lingering_[{peer, group}] = std::move(link);
   }
-  left_groups_.add(group, bid_farewell(group, state));
+  Account account = bid_farewell(group, state);
+  left_groups_.add(group, {std::move(account), std::move(state.silent_peers)});
   groups_.erase(group);
 }
 
@@ -147,9 +154,20 @@ std::optional<Packet> Control::take_note(std::uint64_t group, std::uint64_t peer
   return note;
 }
 
-pid_t Control::process_of(std::uint64_t peer) {
+void Control::introduce(const Contact& peer) {
+  watch(peer);
   const std::lock_guard lock(mutex_);
-  return switchboard_.process_of(peer);
+  send_introduction(peer.id, true);
+}
+
+void Control::send_introduction(std::uint64_t peer, bool wants_answer) {
+  Packet packet = packet_about(Topic::introduction, wants_answer ? 1 : 0);
+  switchboard_.send(peer, std::move(packet.append(introductions_.introduction_for(peer))));
+}
+
+void Control::note_silent_link(std::uint64_t group, std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  groups_.at(group).silent_peers.push_back(peer);
 }
 
 void Control::learn(Record& record, std::shared_ptr<const Signature> signature) {
@@ -219,7 +237,7 @@ void Control::answer_query(std::uint64_t peer, std::uint64_t group) {
             packet_about(Topic::failure, group).put(failure->second.cause()).put(failure->second.what())));
   }
   if (const auto left = left_groups_.entries.find(group); left != left_groups_.entries.end()) {
-    return send_account(peer, group, left->second);
+    return send_account(peer, group, left->second.account);
   }
   const auto state = groups_.find(group);
   send_account(peer, group, state == groups_.end() ? Account{} : state->second.record.history.account());
@@ -267,6 +285,12 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
     }
     case Topic::death: return spread_death(subject);
     case Topic::goodbye: return set_fate(peer, {State::ended});
+    case Topic::introduction: {
+      const bool wants_answer = subject != 0;
+      introductions_.on_introduction(peer, std::move(packet), switchboard_.credentials_of(peer));
+      if (wants_answer) send_introduction(peer, false);
+      break;
+    }
     default: throw Error(Cause::transport, "a control message has an unknown topic");
   }
   doorbell_.ring();

@@ -27,7 +27,7 @@ class Control final : private Switchboard::Handler {
     std::string reason;
   };
 
-  Control(const Contact& self, const Doorbell& doorbell);
+  Control(const Contact& self, const Doorbell& doorbell, Introductions& introductions);
   ~Control() override;
 
   /// Opens listeners for other machines, once.
@@ -47,7 +47,12 @@ class Control final : private Switchboard::Handler {
   void watch(const Contact& peer);
   void send_note(const Contact& peer, std::uint64_t group, Packet note);
   std::optional<Packet> take_note(std::uint64_t group, std::uint64_t peer);
-  pid_t process_of(std::uint64_t peer);
+  /// Sends this process's introduction, which the peer answers with its own.
+  void introduce(const Contact& peer);
+  /// For a link that was set up with no note. Its peer is told that the group was left only if it asks, or
+  /// when this process ends, so that freeing the group takes no system call.
+  void note_silent_link(std::uint64_t group, std::uint64_t peer);
+  [[nodiscard]] bool is_in_forked_child() const { return in_forked_child_; }
 
   void learn(Record& record, std::shared_ptr<const Signature> signature);
   Account own_account(const Record& record);
@@ -74,6 +79,12 @@ class Control final : private Switchboard::Handler {
     Record record;
     bool joined = false;
     std::map<std::uint64_t, Mailbox> peers;
+    std::vector<std::uint64_t> silent_peers;
+  };
+
+  struct FormerGroup {
+    Account account;
+    std::vector<std::uint64_t> silent_peers;
   };
 
   /// Forgets the oldest entry when it is full.
@@ -81,7 +92,7 @@ class Control final : private Switchboard::Handler {
   struct Recent {
     std::map<std::uint64_t, Value> entries;
     std::deque<std::uint64_t> order;
-    bool add(std::uint64_t key, const Value& value);
+    bool add(std::uint64_t key, Value value);
   };
 
   void on_packet(std::uint64_t peer, Packet packet) override;
@@ -92,6 +103,7 @@ class Control final : private Switchboard::Handler {
 
   Mailbox* mailbox(std::uint64_t group, std::uint64_t peer);
   void send_account(std::uint64_t peer, std::uint64_t group, const Account& account);
+  void send_introduction(std::uint64_t peer, bool wants_answer);
   void answer_query(std::uint64_t peer, std::uint64_t group);
   void take_account(std::uint64_t peer, std::uint64_t group, Account account);
   void spread_failure(std::uint64_t group, const Error& error);
@@ -104,9 +116,11 @@ class Control final : private Switchboard::Handler {
 
   const Contact& self_;
   const Doorbell& doorbell_;
+  Introductions& introductions_;
+  bool in_forked_child_ = false;
   std::mutex mutex_;
   std::map<std::uint64_t, GroupState> groups_;
-  Recent<Account> left_groups_;
+  Recent<FormerGroup> left_groups_;
   Recent<Error> failures_;
   std::map<std::uint64_t, Fate> fates_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Lingering>>

@@ -49,6 +49,7 @@ void ProcessHooks::after_fork() {
 void ProcessHooks::in_child() {
   for (Control* control : registry().controls) {
     control->switchboard_.abandon();
+    control->in_forked_child_ = true;
     control->mutex_.unlock();
   }
   registry().controls.clear();

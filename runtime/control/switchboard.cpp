@@ -197,11 +197,11 @@ bool Switchboard::has_unsent() const {
   });
 }
 
-pid_t Switchboard::process_of(std::uint64_t peer) const {
+Credentials Switchboard::credentials_of(std::uint64_t peer) const {
   for (auto [entry, end] = lines_by_peer_.equal_range(peer); entry != end; ++entry) {
-    if (const Line& line = lines_.at(entry->second); line.open()) return line.connection->peer_process();
+    if (const Line& line = lines_.at(entry->second); line.open()) return line.connection->peer_credentials();
   }
-  return 0;
+  return {};
 }
 
 void Switchboard::accept_from(const Descriptor& listener) {

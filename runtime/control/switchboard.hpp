@@ -47,7 +47,7 @@ class Switchboard {
   /// `loopback_port`.
   void dial_link(const Contact& peer, std::uint16_t loopback_port, std::uint64_t group);
 
-  [[nodiscard]] pid_t process_of(std::uint64_t peer) const;
+  [[nodiscard]] Credentials credentials_of(std::uint64_t peer) const;
 
  private:
   /// A connection that is still being dialed.

@@ -35,10 +35,11 @@ class Packet {
     return *this;
   }
 
-  /// Adds what is unread of `other`, and its descriptors.
+  /// Adds what is unread of `other`, and the descriptors that it is to carry.
   Packet& append(Packet other) {
     bytes_.append(other.bytes_, other.read_);
-    for (Descriptor& descriptor : other.descriptors) descriptors.push_back(std::move(descriptor));
+    lent_descriptors.insert(lent_descriptors.end(), other.lent_descriptors.begin(),
+                            other.lent_descriptors.end());
     return *this;
   }
 
@@ -55,7 +56,9 @@ class Packet {
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 
-  /// These travel along, within a machine.
+  /// These travel along, within a machine and to the same user. Their owner keeps them open meanwhile.
+  std::vector<int> lent_descriptors;
+  /// What came along with a packet that was received.
   std::vector<Descriptor> descriptors;
 
  private:

@@ -27,8 +27,8 @@ Endpoint::Endpoint(Settings settings, Options options)
       options_(std::move(options)),
       trace_file_(open_trace_file(settings_)),
       contact_(make_contact(settings_)),
-      control_(contact_, doorbell_),
-      progress_(doorbell_, options_.on_idle, settings_.progress_thread) {}
+      control_(contact_, doorbell(), neighbors_),
+      progress_(doorbell(), options_.on_idle, settings_.progress_thread) {}
 
 std::shared_ptr<Device> Endpoint::device() {
   const std::lock_guard lock(mutex_);

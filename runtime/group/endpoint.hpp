@@ -32,7 +32,7 @@ class Endpoint {
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const Contact& contact() const { return contact_; }
-  [[nodiscard]] const Doorbell& doorbell() const { return doorbell_; }
+  [[nodiscard]] const Doorbell& doorbell() const { return neighbors_.own_doorbell(); }
   /// Null unless TUTTI_TRACE is set.
   [[nodiscard]] const std::shared_ptr<TraceFile>& trace_file() const { return trace_file_; }
   Control& control() { return control_; }
@@ -50,8 +50,7 @@ class Endpoint {
   Options options_;
   std::shared_ptr<TraceFile> trace_file_;
   Contact contact_;
-  Doorbell doorbell_;
-  Neighbors neighbors_{doorbell_};
+  Neighbors neighbors_{contact_.id};
   std::mutex mutex_;
   std::shared_ptr<Device> device_;
   std::optional<Declined> why_no_device_;

@@ -110,7 +110,8 @@ std::unique_ptr<Link> Links::make_link(Transport transport, int peer) {
                             .group = members_.group,
                             .first_sequence = endpoint_.options().first_sequence};
   switch (transport) {
-    case Transport::shm: return make_shm_link(context, endpoint_.neighbors());
+    case Transport::shm:
+      return make_shm_link(context, members_.size(), endpoint_.neighbors(), shared_copies_);
     case Transport::verbs: return make_verbs_link(context, endpoint_.device(), staging_);
     case Transport::tcp: return make_tcp_link(context);
   }
@@ -162,6 +163,7 @@ std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> Links::close()
   attempts_.clear();
   ready_.clear();
   staging_.reset();
+  shared_copies_.reset();
   return lingering;
 }
 

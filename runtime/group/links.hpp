@@ -9,6 +9,7 @@
 
 namespace tutti::runtime {
 
+class SharedCopies;
 class StagingQuota;
 
 class Links {
@@ -40,6 +41,7 @@ class Links {
   Endpoint& endpoint_;
   const Members& members_;
   std::shared_ptr<StagingQuota> staging_;
+  std::shared_ptr<SharedCopies> shared_copies_;
   std::map<int, std::unique_ptr<Link>> ready_;
   std::map<int, std::unique_ptr<Attempt>> attempts_;
   std::uint64_t activity_ = 0;

@@ -71,8 +71,9 @@ struct Traffic {
   std::uint64_t post_calls = 0;
   std::uint64_t signalled = 0;
   std::uint64_t credit_messages = 0;
-  std::uint64_t registrations = 0;  ///< Made for a single message.
-  std::uint64_t staged_bytes = 0;   ///< Of long messages, copied by the CPU into or out of staging.
+  std::uint64_t registrations = 0;        ///< Made for a single message.
+  std::uint64_t staged_bytes = 0;         ///< Of long messages, copied by the CPU into or out of staging.
+  std::uint64_t shared_memory_bytes = 0;  ///< Copied into the slots of this process's arena.
 };
 
 /// Only the thread that advances its group uses a link. No member blocks, except `drain`.

@@ -5,6 +5,7 @@
 #include "runtime/bootstrap/hub.hpp"
 #include "runtime/control/control.hpp"
 #include "runtime/transport/link.hpp"
+#include "runtime/transport/shm/neighbors.hpp"
 
 namespace {
 
@@ -44,8 +45,8 @@ void answer_spoke(std::string_view bytes) {
 /// Calls a control thread of our own, as a member of its job or as a stranger.
 void call_control(std::string_view bytes, bool greeted) {
   const Contact self{.id = random_word() | 1, .secret = {1, 2}};
-  static const Doorbell doorbell;
-  Control control(self, doorbell);
+  Neighbors neighbors(self.id);
+  Control control(self, neighbors.own_doorbell(), neighbors);
   control.join(1);
   const SocketAddress address = SocketAddress::of_process(self.id);
   const Descriptor line{socket(AF_UNIX, SOCK_STREAM, 0)};

@@ -47,7 +47,8 @@ struct Operation {
   Transport transport;
   bool more;      ///< The next operation is a short send on the same link.
   bool streamed;  ///< It opens a step with a long transfer.
-  std::uint8_t unused[5];
+  bool skipped;   ///< The two ranks have no data for each other in this call, and need no link.
+  Sharing sharing;
   std::uint64_t bytes;
   Part part;  ///< A copy of the first.
 };
@@ -127,24 +128,30 @@ TUTTI_INLINE void note_unsettled(Call& call, const Operation& operation) {
   if (operation.transport != Transport::shm) call.unsettled |= operation.port->unsettled;
 }
 
-/// Sends a short message, unless its link lacks credit.
-TUTTI_INLINE bool send(Call& call, const Operation& operation, Form form) {
-  Port& port = *operation.port;
-  const Transport transport = operation.transport;
-  const std::size_t bytes = form == Form::empty ? 0 : operation.bytes;
-  const std::uint64_t stamp = operation.tag | call.number;
-  std::byte* payload = reserve(port, transport, bytes);
-  if (payload == nullptr) [[unlikely]]
-    return false;
+TUTTI_INLINE void fill(const Call& call, const Operation& operation, Form form, std::byte* payload) {
   if (form == Form::several) {
     for (const Part* part = operation.parts; part != operation.parts + operation.part_count; ++part) {
       copy(payload + part->position, source_of(call, *part), part->bytes);
     }
-  } else if (bytes >= shm::least_filled_bytes && transport == Transport::shm) {
-    port.shm.fill(port, payload, source_of(call, operation.part), bytes);
-  } else if (form != Form::empty) {
-    copy(payload, source_of(call, operation.part), bytes);
+  } else if (operation.bytes >= shm::least_filled_bytes && operation.transport == Transport::shm) {
+    operation.port->shm.fill(*operation.port, payload, source_of(call, operation.part), operation.bytes);
+  } else {
+    copy(payload, source_of(call, operation.part), operation.bytes);
   }
+}
+
+/// Sends a short message, unless its link lacks credit.
+TUTTI_INLINE bool send(Call& call, const Operation& operation, Form form) {
+  if (operation.skipped) [[unlikely]]
+    return true;
+  Port& port = *operation.port;
+  const Transport transport = operation.transport;
+  const std::size_t bytes = form == Form::empty ? 0 : operation.bytes;
+  const std::uint64_t stamp = operation.tag | call.number;
+  const Room room = reserve(port, transport, bytes, operation.sharing);
+  if (room.payload == nullptr) [[unlikely]]
+    return false;
+  if (form != Form::empty && !room.is_filled) fill(call, operation, form, room.payload);
   post(port, transport, stamp, bytes, operation.more);
   note_unsettled(call, operation);
   return true;
@@ -152,6 +159,8 @@ TUTTI_INLINE bool send(Call& call, const Operation& operation, Form form) {
 
 /// Stores or reduces a short message straight from its slot, if it has arrived.
 TUTTI_INLINE bool receive(Call& call, const Operation& operation, Form form) {
+  if (operation.skipped) [[unlikely]]
+    return true;
   Port& port = *operation.port;
   const Transport transport = operation.transport;
   const std::size_t bytes = form == Form::empty ? 0 : operation.bytes;

@@ -11,12 +11,12 @@
 
 namespace tutti::engine {
 
-/// Room for the payload of the next message, or null while the link lacks credit.
-TUTTI_INLINE std::byte* reserve(Port& port, Transport transport, std::size_t bytes) {
+/// Room for the payload of the next message, or none while the link lacks credit.
+TUTTI_INLINE Room reserve(Port& port, Transport transport, std::size_t bytes, Sharing sharing) {
   switch (transport) {
-    case Transport::shm: return shm::reserve(port, bytes);
-    case Transport::verbs: return verbs::reserve(port);
-    case Transport::tcp: return tcp::reserve(port);
+    case Transport::shm: return shm::reserve(port, bytes, sharing);
+    case Transport::verbs: return {verbs::reserve(port), false};
+    case Transport::tcp: return {tcp::reserve(port), false};
   }
   __builtin_unreachable();
 }
@@ -25,7 +25,7 @@ TUTTI_INLINE std::byte* reserve(Port& port, Transport transport, std::size_t byt
 TUTTI_INLINE void post(Port& port, Transport transport, std::uint64_t stamp, std::size_t bytes, bool more) {
   switch (transport) {
     case Transport::shm:
-      shm::post(port, stamp);
+      shm::post(port, stamp, bytes);
       if (shm::fits_line(bytes)) shm::claim_next_line(port);
       return;
     case Transport::verbs: return verbs::post(port, stamp, bytes, more);

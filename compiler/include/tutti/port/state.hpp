@@ -20,15 +20,28 @@ inline constexpr std::uint64_t announcement = std::uint64_t{1} << 24;
 inline constexpr unsigned tag_shift = 25;
 inline constexpr std::uint64_t tag_mask = ~std::uint64_t{0} << tag_shift;
 
-/// Shared memory: one message's flag, in the same cache line as its payload if that fits. Lines lie two
-/// apart, because CPUs fetch them in pairs.
+/// Shared memory: one message's flag, in the same cache line as its payload if that fits, or else as the
+/// offset of its slot in the sender's arena. Lines lie two apart, because CPUs fetch them in pairs.
 struct alignas(128) Line {
   std::byte payload[56];
   std::uint64_t stamp;
 };
+/// The most lines, and the most slots, that a link may have in flight in one direction.
 inline constexpr std::uint32_t line_count = 64;
 inline constexpr std::uint32_t slot_count = 8;
-static_assert(line_count <= sequence_mask && line_count % slot_count == 0);
+static_assert(line_count <= sequence_mask && slot_count <= line_count);
+
+/// Shared memory: the sends of a step that carry the same bytes point at one copy.
+struct Sharing {
+  std::uint16_t sends;  ///< How many do. Below 2, a send has its copy to itself.
+  std::uint16_t copy;   ///< Tells the copies of one step apart.
+};
+
+/// Where the payload of the next message goes.
+struct Room {
+  std::byte* payload;  ///< Null if the message can't be sent yet.
+  bool is_filled;      ///< Another send has put the same bytes there.
+};
 
 /// What a rank that sleeps on a shared-memory link wants to be woken for.
 inline constexpr std::uint32_t wake_for_data = 1;
@@ -82,8 +95,14 @@ struct Port {
     std::uint32_t* consumed;
     const std::uint32_t* peer_consumed;
     const std::uint32_t* peer_asleep;
+    std::uint32_t line_mask;
     std::uint32_t slot_credits;
+    std::uint64_t offset_to_post;  ///< Of the slot that was taken last.
+    const std::byte* window;       ///< The start of the peer's arena, as far as it is mapped.
+    std::uint64_t window_bytes;
+    void (*widen_window)(Port&, std::uint64_t bytes);
     void (*wake_peer)(Port&);
+    Room (*take_slot)(Port&, std::size_t bytes, Sharing);
     /// Copies a payload of at least `shm::least_filled_bytes` to its slot.
     void (*fill)(Port&, std::byte* slot, const std::byte* source, std::size_t bytes);
   } shm;

@@ -1,0 +1,133 @@
+#include "runtime/transport/shm/neighbors.hpp"
+
+#include <cerrno>
+#include <utility>
+
+#include "runtime/control/control.hpp"
+#include "runtime/transport/link.hpp"
+
+namespace tutti::runtime {
+namespace {
+
+/// A word that other processes write gets a pair of cache lines to itself.
+constexpr std::size_t lone_word_bytes = 128;
+
+/// In `Neighbor::offers`, it tells in whose arena the offset counts.
+constexpr std::uint64_t owner_bit = 1;
+
+/// It opens the arena, so no ring pair has the offset 0.
+Doorbell doorbell_at(std::byte* arena) { return Doorbell{reinterpret_cast<std::uint32_t*>(arena)}; }
+
+/// Goes down a stack of the neighbor's offers. Returns the one for `group`, if any, and keeps the others.
+RingPair* sort_offers(Neighbor& neighbor, std::uint64_t latest, std::uint64_t group) {
+  RingPair* wanted = nullptr;
+  while (latest != 0) {
+    RingPair& pair = pair_at(neighbor.arena.at(latest & ~owner_bit, RingPair::most_bytes));
+    latest = pair.earlier_offer;
+    if (pair.group == group) {
+      wanted = &pair;
+    } else {
+      neighbor.offered.emplace(pair.group, &pair);
+    }
+  }
+  return wanted;
+}
+
+}  // namespace
+
+Neighbor::Neighbor(const Descriptor& arena_file, const Descriptor& heap_file, pid_t id)
+    : arena(arena_file, ArenaView::Access::write),
+      heap(heap_file, ArenaView::Access::read),
+      doorbell(doorbell_at(arena.at(0, lone_word_bytes))),
+      process(id) {}
+
+Neighbors::Neighbors(std::uint64_t own_id)
+    : own_id_(own_id), doorbell_(doorbell_at(arena_.extend(lone_word_bytes, lone_word_bytes).data)) {}
+
+Arena::Place Neighbors::offers_with(Entry& entry) {
+  if (!entry.offers) entry.offers = arena_.extend(lone_word_bytes, lone_word_bytes);
+  return *entry.offers;
+}
+
+Packet Neighbors::introduction_for(std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  Packet packet;
+  packet.put(own_id_ < peer ? offers_with(entries_[peer]).offset : 0);
+  packet.lent_descriptors = {arena_.file().get(), heap_->file().get()};
+  return packet;
+}
+
+void Neighbors::on_introduction(std::uint64_t peer, Packet packet, Credentials sender) {
+  const auto offers_offset = packet.get<std::uint64_t>();
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_[peer];
+  entry.is_of_another_user = !sender.is_same_user;
+  if (entry.neighbor || entry.is_of_another_user) return;
+  try {
+    // The kernel drops the descriptors for which this process has no room.
+    if (packet.descriptors.size() != 2) throw system_failure("can't take a peer's shared memory", EMFILE);
+    auto neighbor = std::make_unique<Neighbor>(packet.descriptors[0], packet.descriptors[1], sender.process);
+    const bool is_lower = own_id_ < peer;
+    neighbor->offers = reinterpret_cast<std::uint64_t*>(
+        is_lower ? offers_with(entry).data : neighbor->arena.at(offers_offset, lone_word_bytes));
+    neighbor->own_mark = is_lower ? 0 : owner_bit;
+    entry.neighbor = std::move(neighbor);
+  } catch (const Error& error) {
+    entry.failure = error;
+  }
+}
+
+Neighbor* Neighbors::find(const Contact& peer, Control& control) {
+  std::unique_lock lock(mutex_);
+  Entry& entry = entries_[peer.id];
+  if (entry.neighbor) return entry.neighbor.get();
+  if (entry.is_of_another_user) throw Declined("it runs as another user", Declined::Kind::broken);
+  if (const std::optional<Error> failure = std::exchange(entry.failure, std::nullopt)) {
+    entry.asked = false;
+    throw Error(*failure);
+  }
+  if (!std::exchange(entry.asked, true)) {
+    lock.unlock();
+    control.introduce(peer);
+  }
+  return nullptr;
+}
+
+RingEnd Neighbors::open_rings(Neighbor* neighbor, std::uint64_t group, std::uint32_t line_count,
+                              std::uint32_t first_sequence) {
+  const std::lock_guard lock(mutex_);
+  std::optional<Arena::Place> own;
+  const auto own_pair = [&]() -> RingPair& {
+    if (!own) own = rings_.take(line_count, first_sequence);
+    return pair_at(own->data);
+  };
+  if (neighbor == nullptr) return {&own_pair(), own};
+  if (const auto seen = neighbor->offered.extract(group)) return {seen.mapped()};
+
+  // A process adds an offer only once it has seen all of the other's, so the two never both offer for one
+  // group.
+  for (std::uint64_t latest = __atomic_load_n(neighbor->offers, __ATOMIC_RELAXED);;) {
+    const auto replace_latest = [&](std::uint64_t value) {
+      return __atomic_compare_exchange_n(neighbor->offers, &latest, value, false, __ATOMIC_ACQ_REL,
+                                         __ATOMIC_RELAXED);
+    };
+    if (latest == 0 || (latest & owner_bit) == neighbor->own_mark) {
+      RingPair& pair = own_pair();
+      pair.group = group;
+      pair.earlier_offer = latest;
+      if (replace_latest(own->offset | neighbor->own_mark)) return {&pair, own};
+    } else if (replace_latest(0)) {
+      RingPair* const theirs = sort_offers(*neighbor, std::exchange(latest, 0), group);
+      if (theirs == nullptr) continue;
+      if (own) rings_.give_back_unused(*own);
+      return {theirs};
+    }
+  }
+}
+
+void Neighbors::give_back(Arena::Place rings) {
+  const std::lock_guard lock(mutex_);
+  rings_.give_back(rings);
+}
+
+}  // namespace tutti::runtime

@@ -1,0 +1,121 @@
+#include "runtime/transport/shm/ring_link.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "runtime/base/settings.hpp"
+#include "runtime/control/control.hpp"
+
+namespace tutti::runtime {
+
+RingLink::RingLink(const LinkContext& context, int group_size, Neighbors& neighbors,
+                   std::shared_ptr<SharedCopies> copies)
+    : Link(Transport::shm, context.peer),
+      context_(context),
+      neighbors_(neighbors),
+      filler_(context.settings.streaming_stores),
+      group_size_(group_size),
+      copies_(std::move(copies)) {
+  shm.wake_peer = [](engine::Port& port) { static_cast<RingLink&>(port).wake_peer(); };
+  shm.take_slot = [](engine::Port& port, std::size_t bytes, engine::Sharing sharing) {
+    return static_cast<RingLink&>(port).take_slot(sharing, {.bytes = bytes});
+  };
+  shm.fill = [](engine::Port& port, std::byte* slot, const std::byte* source, std::size_t bytes) {
+    static_cast<RingLink&>(port).filler_.fill(slot, source, bytes, bytes);
+  };
+  shm.widen_window = [](engine::Port& port, std::uint64_t bytes) {
+    static_cast<RingLink&>(port).widen_window(bytes);
+  };
+}
+
+RingLink::~RingLink() {
+  // A forked child shares the rings, but does not speak for its parent.
+  if (out_ == nullptr || context_.control.is_in_forked_child()) return;
+  out_->first_sequence = sent;
+  __atomic_store_n(&out_->sender_gone, 1, __ATOMIC_SEQ_CST);
+  if (!own_rings_) return;
+  // A link from the rank to itself leaves the second ring unused.
+  if (neighbor_ == nullptr) pair_at(own_rings_->data).rings[1].sender_gone = 1;
+  neighbors_.give_back(*own_rings_);
+}
+
+bool RingLink::connect(Handshake& /*handshake*/) {
+  const bool is_to_itself = context_.contact.id == context_.self.id;
+  if (!is_to_itself) {
+    neighbor_ = neighbors_.find(context_.contact, context_.control);
+    if (neighbor_ == nullptr) return false;
+    context_.control.note_silent_link(context_.group, context_.contact.id);
+  }
+  const RingEnd end =
+      neighbors_.open_rings(neighbor_, context_.group, lines_for(group_size_), context_.first_sequence);
+  own_rings_ = end.owned;
+  const std::size_t out_side = end.owned ? 0 : 1;
+  use_rings(*end.pair, out_side, is_to_itself ? out_side : 1 - out_side);
+  return true;
+}
+
+void RingLink::use_rings(RingPair& pair, std::size_t out_side, std::size_t in_side) {
+  out_ = &pair.rings[out_side];
+  in_ = &pair.rings[in_side];
+  start_counting_at(out_->first_sequence);
+  // The peer may have closed already, and changed its `first_sequence`; only this end moves `consumed`.
+  received = __atomic_load_n(&in_->consumed, __ATOMIC_RELAXED);
+  credits = std::min(context_.settings.credits, pair.line_count);
+  shm.slot_credits = std::min(credits, engine::slot_count);
+  shm.line_mask = pair.line_count - 1;
+  shm.out_lines = pair.lines(out_side);
+  shm.in_lines = pair.lines(in_side);
+  shm.consumed = &in_->consumed;
+  shm.peer_consumed = &out_->consumed;
+  shm.peer_asleep = &out_->receiver_asleep;
+  widen_window(0);
+}
+
+void RingLink::widen_window(std::uint64_t bytes) {
+  const std::span<std::byte> window =
+      (neighbor_ != nullptr ? neighbor_->arena : neighbors_.own_arena()).reach(bytes);
+  shm.window = window.data();
+  shm.window_bytes = window.size();
+}
+
+engine::Room RingLink::take_slot(engine::Sharing sharing, SharedCopies::Chunk chunk) {
+  const SlotPool::Reader reader{shm.peer_consumed, sent + 1};
+  const SharedCopies::Found found =
+      sharing.sends > 1 ? copies_->slot_for(sharing, chunk, reader)
+                        : SharedCopies::Found{neighbors_.slots().take(chunk.bytes, reader, 0).place};
+  if (!found.place) return {};
+  shm.offset_to_post = found.place->offset;
+  if (!found.is_filled) copied_bytes_ += chunk.bytes;
+  return {found.place->data, found.is_filled};
+}
+
+std::optional<std::uint64_t> RingLink::next_stamp() {
+  const std::uint64_t stamp =
+      __atomic_load_n(&shm.in_lines[received & shm.line_mask].stamp, __ATOMIC_ACQUIRE);
+  if (((stamp ^ received) & engine::sequence_mask) != 0) return std::nullopt;
+  return stamp & ~engine::sequence_mask;
+}
+
+void RingLink::arm(Wakeups& wakeups, bool sending) {
+  __atomic_fetch_or(&in_->receiver_asleep, sending ? engine::wake_for_credit : engine::wake_for_data,
+                    __ATOMIC_SEQ_CST);
+  wakeups.doorbell = true;
+}
+
+void RingLink::disarm() {
+  if (__atomic_load_n(&in_->receiver_asleep, __ATOMIC_RELAXED) != 0)
+    __atomic_store_n(&in_->receiver_asleep, 0, __ATOMIC_RELAXED);
+}
+
+void RingLink::wake_peer() {
+  __atomic_store_n(&out_->receiver_asleep, 0, __ATOMIC_RELAXED);
+  if (neighbor_ != nullptr) neighbor_->doorbell.ring();
+}
+
+void RingLink::add_traffic(Traffic& traffic) const {
+  Link::add_traffic(traffic);
+  traffic.shared_memory_bytes += copied_bytes_;
+}
+
+}  // namespace tutti::runtime

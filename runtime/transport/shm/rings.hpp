@@ -1,0 +1,72 @@
+// What a shared-memory link is made of: a ring of flag lines for each direction. Both lie in the arena of the
+// end that came first, the owner, which takes them back once both ends have closed.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <tutti/port/state.hpp>
+
+#include "runtime/transport/shm/arena.hpp"
+
+namespace tutti::runtime {
+
+/// The state of one direction. Different ends write its two halves at different rates, so they lie apart.
+struct Ring {
+  alignas(128) std::uint32_t consumed;
+  std::uint32_t refused_reads;  ///< The kinds of read that the receiver could not make, as bits.
+  std::uint32_t wants_to_read;  ///< The receiver's `CopyMeter::wants_to_read`; at first, every length.
+  alignas(128) std::uint32_t receiver_asleep;
+  std::uint32_t sender_gone;
+  /// The number of the link's first message. A sender that goes leaves the number after its last here, and
+  /// the next link starts from that, so that every line looks one lap old without being cleared.
+  std::uint32_t first_sequence;
+};
+
+/// Its lines follow it.
+struct RingPair {
+  std::uint64_t group;
+  std::uint64_t earlier_offer;  ///< What `Neighbor::offers` held before this pair was offered.
+  std::uint32_t line_count;     ///< In each ring.
+  std::array<Ring, 2> rings;    ///< The owner sends on the first.
+
+  static constexpr std::size_t most_bytes =
+      5 * sizeof(engine::Line) + 2 * sizeof(engine::Line) * engine::line_count;
+
+  engine::Line* lines(std::size_t side) {
+    return reinterpret_cast<engine::Line*>(this + 1) + side * line_count;
+  }
+};
+static_assert(sizeof(RingPair) == 5 * sizeof(engine::Line));
+
+/// A sender can be this many short messages ahead. A larger group may have more links, so each gets less.
+std::uint32_t lines_for(int group_size);
+
+/// Not thread-safe.
+class RingStore {
+ public:
+  explicit RingStore(Arena& arena) : arena_(arena) {}
+
+  /// A pair that is ready for a new link. One that was never used starts counting at `first_sequence`.
+  Arena::Place take(std::uint32_t line_count, std::uint32_t first_sequence);
+  /// The owner has closed it.
+  void give_back(Arena::Place pair);
+  void give_back_unused(Arena::Place pair);
+
+ private:
+  Arena& arena_;
+  std::map<std::uint32_t, std::deque<Arena::Place>> closed_;  ///< By their count of lines.
+};
+
+/// One end of a link.
+struct RingEnd {
+  RingPair* pair;
+  std::optional<Arena::Place> owned;  ///< Where the pair lies, if this end is its owner.
+};
+
+inline RingPair& pair_at(std::byte* data) { return *reinterpret_cast<RingPair*>(data); }
+
+}  // namespace tutti::runtime
