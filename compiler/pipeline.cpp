@@ -4,7 +4,6 @@
 
 #include <tutti/error.hpp>
 
-#include "compiler/base/hash.hpp"
 #include "compiler/expand/levels_hash.hpp"
 #include "compiler/lower/lower.hpp"
 
@@ -43,16 +42,21 @@ std::shared_ptr<const Plan> make_plan(const dsl::Definition& definition, const C
 }
 
 Signature make_signature(const dsl::Definition& definition, const Case& group, std::string_view data) {
-  std::string text = title_of(definition);
-  for (const auto& [name, value] : group.parameters) text += fmt::format(" {}={}", name, value);
-  if (!data.empty()) text += fmt::format(", {}", data);
-  if (dsl::traits(definition.kind).rooted) text += fmt::format(", root {}", group.root);
+  Wording wording{.before = title_of(definition), .salt = definition.fingerprint};
+  for (const auto& [name, value] : group.parameters) wording.before += fmt::format(" {}={}", name, value);
+  const std::size_t gap = data.find('{');
+  if (!data.empty()) wording.before += fmt::format(", {}", data.substr(0, gap));
+  if (gap != std::string_view::npos) {
+    wording.gap = data.substr(gap).starts_with("{rows}") ? Wording::Gap::rows : Wording::Gap::amount;
+    wording.after = data.substr(data.find('}') + 1);
+  }
+  if (dsl::traits(definition.kind).rooted) wording.after += fmt::format(", root {}", group.root);
   // Each rank of a machine asks hwloc by itself, and their environments can make the answers differ.
   if (definition.reads_levels)
-    text += fmt::format(", machine {:08x}", static_cast<std::uint32_t>(hash_of(group.levels)));
+    wording.after += fmt::format(", machine {:08x}", static_cast<std::uint32_t>(hash_of(group.levels)));
   // Two ranks may have different files of the same name.
-  text += fmt::format(", source {:08x}", static_cast<std::uint32_t>(definition.fingerprint));
-  return {Hash{}.add(text).add(definition.fingerprint).value(), text};
+  wording.after += fmt::format(", source {:08x}", static_cast<std::uint32_t>(definition.fingerprint));
+  return {&intern(std::move(wording))};
 }
 
 }  // namespace tutti::compiler

@@ -16,8 +16,8 @@ Schedule expand_one(const dsl::Definition& definition, const Case& group, int ra
 std::shared_ptr<const Plan> make_plan(const dsl::Definition& definition, const Case& group, int rank,
                                       const Target& target);
 
-/// `data` says what the buffers hold, such as "6 x f32, sum" or "24 bytes". It must read the same on all
-/// ranks.
+/// `data` says what the buffers hold, such as "count {}, f32, sum". It must read the same on all ranks. "{}"
+/// stands for the signature's amount, and "{rows}" for its rows; the caller sets those.
 Signature make_signature(const dsl::Definition& definition, const Case& group, std::string_view data);
 
 }  // namespace tutti::compiler

@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
+#include <limits>
+#include <map>
+#include <set>
+#include <tuple>
 #include <tutti/error.hpp>
-
-#include "compiler/base/hash.hpp"
 
 namespace tutti::compiler {
 namespace {
@@ -16,29 +19,36 @@ __extension__ using Wide = __int128;
 /// messages.
 constexpr std::uint64_t short_local_bytes = 16 << 10;
 
-std::int64_t in_bytes(Wide elements, std::size_t element_bytes) {
-  const Wide limit = Program::max_bytes / element_bytes;
-  if (elements > limit || elements < -limit) {
-    throw Error(Cause::argument, fmt::format("a buffer of this call is longer than the limit of {} bytes",
-                                             Program::max_bytes));
-  }
-  return static_cast<std::int64_t>(elements) * static_cast<std::int64_t>(element_bytes);
+[[noreturn]] void refuse_length() {
+  throw Error(Cause::argument,
+              fmt::format("a buffer of this call is longer than the limit of {} bytes", Program::max_bytes));
 }
 
-/// The offset at which a block starts or, with `past`, ends.
+std::int64_t within_limit(Wide amount) {
+  if (amount > Wide{Program::max_bytes} || amount < -Wide{Program::max_bytes}) refuse_length();
+  return static_cast<std::int64_t>(amount);
+}
+
+std::int64_t in_bytes(std::int64_t elements, std::size_t element_bytes) {
+  return within_limit(Wide{elements} * element_bytes);
+}
+
+/// The element at which a block starts or, with `past`, ends. Every call with a new count comes here, and
+/// most need no division.
 std::int64_t edge_of(const Layout& layout, std::int64_t pieces, Plan::Place place, bool past) {
-  const std::int64_t row = place.block / pieces;
+  const std::int64_t row = pieces == 1 ? place.block : place.block / pieces;
   Wide start = Wide{row} * layout.count;
   std::uint64_t count = layout.count;
   if (const auto& rows = layout.rows[place.buffer]; !rows.empty()) {
-    const auto period = static_cast<std::int64_t>(rows.size());
-    const Layout::Row& own = rows[static_cast<std::size_t>(row % period)];
-    start = Wide{row / period} * (Wide{rows.back().offset} + rows.back().count) + own.offset;
+    const std::int64_t laps = row < std::ssize(rows) ? 0 : row / std::ssize(rows);
+    const Layout::Row& own = rows[static_cast<std::size_t>(row - laps * std::ssize(rows))];
+    start = Wide{laps} * (Wide{rows.back().offset} + rows.back().count) + own.offset;
     count = own.count;
   }
+  if (pieces == 1) return within_limit(start + (past ? count : 0));
   const auto piece = static_cast<std::uint64_t>(place.block % pieces + (past ? 1 : 0));
   const auto cuts = static_cast<std::uint64_t>(pieces);
-  return in_bytes(start + Wide{piece} * (count / cuts) + std::min(piece, count % cuts), layout.element_bytes);
+  return within_limit(start + Wide{piece} * (count / cuts) + std::min(piece, count % cuts));
 }
 
 std::uint64_t whole_lines(std::uint64_t bytes) { return (bytes + 63) / 64 * 64; }
@@ -52,78 +62,143 @@ std::string_view name_of(Engine engine) {
 
 Program::Program(std::shared_ptr<const Plan> plan, const Layout& layout, Reduction reduction,
                  Signature signature)
-    : signature_hash_(signature.hash),
+    : signature_(std::move(signature)),
+      operations_(plan->operations.size() + 1),
       reduction_(std::move(reduction)),
       plan_(std::move(plan)),
-      signature_(std::make_shared<const Signature>(std::move(signature))),
       element_bytes_(layout.element_bytes),
+      parts_(plan_->parts.size()),
       streaming_(plan_->operations.size()) {
+  for (std::size_t i = 0; i < plan_->operations.size(); ++i) {
+    const Plan::Operation& operation = plan_->operations[i];
+    operations_[i].label = operation.label;
+    operations_[i].parts = parts_.data() + operation.parts.begin;
+    operations_[i].part_count = operation.parts.size();
+  }
+  operations_.back().label = static_cast<std::uint32_t>(plan_->shape.size() - 1);
+  for (const Plan::Range step : plan_->steps) {
+    widest_step_ = std::max<std::size_t>(widest_step_, step.size());
+    find_twins(step);
+  }
+  bind_lengths(layout);
+}
+
+void Program::find_twins(Plan::Range step) {
+  if (step.size() < 2 || plan_->operations[step.begin + 1].opcode != Opcode::send) return;
+  using Source = std::vector<std::tuple<std::uint8_t, std::int64_t, std::int64_t>>;
+  std::map<Source, std::vector<std::uint32_t>> sends;
+  for (auto i = step.begin; i != step.end && plan_->operations[i].opcode == Opcode::send; ++i) {
+    Source source;
+    for (auto p = plan_->operations[i].parts.begin; p != plan_->operations[i].parts.end; ++p)
+      source.emplace_back(plan_->parts[p].source.buffer, plan_->parts[p].source.block,
+                          plan_->parts[p].blocks);
+    sends[std::move(source)].push_back(i);
+  }
+  constexpr std::size_t most = std::numeric_limits<std::uint16_t>::max();
+  std::uint16_t place = 0;
+  for (auto& [source, twins] : sends) {
+    // Two sends on one link follow each other, so they can't go through a long copy side by side.
+    std::set<std::uint32_t> links;
+    std::erase_if(twins,
+                  [&](std::uint32_t send) { return !links.insert(plan_->operations[send].link).second; });
+    if (twins.size() >= 2 && twins.size() <= most && place != most)
+      twins_.push_back({std::move(twins), place++});
+  }
+}
+
+void Program::rebind(const Layout& layout, const Signature& signature) {
+  attached_.store(false, std::memory_order_relaxed);
+  signature_ = signature;
+  bind_lengths(layout);
+}
+
+void Program::bind_lengths(const Layout& layout) {
+  const std::uint64_t hash = signature_.hash();
+  for (std::size_t i = 0; i < plan_->operations.size(); ++i) bind_operation(i, layout, hash);
+  skips_idle_peers_ = layout.skips_idle_peers;
+  if (skips_idle_peers_) skip_idle_peers();
   if (reduction_.divider != nullptr && plan_->operands > 1) elements_to_divide_ = layout.count;
-  parts_.reserve(plan_->parts.size());
-  operations_.reserve(plan_->operations.size() + 1);
-  for (const Plan::Operation& operation : plan_->operations) bind_operation(operation, layout);
-  operations_.emplace_back().label = static_cast<std::uint32_t>(plan_->shape.size() - 1);
+  scratch_bytes_ = 0;
   if (plan_->scratch_blocks != 0) {
     const Plan::Place last{engine::scratch_buffer, plan_->scratch_blocks - 1};
-    scratch_bytes_ = static_cast<std::uint64_t>(edge_of(layout, plan_->pieces, last, true));
+    scratch_bytes_ = in_bytes(edge_of(layout, plan_->pieces, last, true), element_bytes_);
   }
   reserve_spills();
 }
 
-void Program::bind_operation(const Plan::Operation& operation, const Layout& layout) {
+void Program::bind_operation(std::size_t index, const Layout& layout, std::uint64_t hash) {
+  const Plan::Operation& operation = plan_->operations[index];
   const auto start_of = [&](Plan::Place place) { return edge_of(layout, plan_->pieces, place, false); };
-  engine::Operation& bound = operations_.emplace_back();
-  bound.label = operation.label;
-  bound.parts = parts_.data() + parts_.size();
-  bound.part_count = operation.parts.size();
+  const bool sends = operation.opcode == Opcode::send;
+  engine::Operation& bound = operations_[index];
+  bound.bytes = 0;
   for (auto i = operation.parts.begin; i != operation.parts.end; ++i) {
-    const Plan::Part& part = plan_->parts[i];
-    const Plan::Place measured = operation.opcode == Opcode::send ? part.source : part.target;
-    const Plan::Place last{measured.buffer, measured.block + part.blocks - 1};
-    const auto bytes =
-        static_cast<std::uint64_t>(edge_of(layout, plan_->pieces, last, true) - start_of(measured));
+    const Plan::Part& planned = plan_->parts[i];
+    const Plan::Place measured = sends ? planned.source : planned.target;
+    const std::int64_t start = start_of(measured);
+    const std::int64_t elements =
+        edge_of(layout, plan_->pieces, {measured.buffer, measured.block + planned.blocks - 1}, true) - start;
+    engine::Part& part = parts_[i];
+    part = {.bytes = static_cast<std::uint64_t>(in_bytes(elements, element_bytes_)),
+            .elements = static_cast<std::uint64_t>(elements),
+            .position = bound.bytes,
+            .target_buffer = planned.target.buffer,
+            .source_buffer = planned.source.buffer,
+            .other_buffer = planned.other.buffer,
+            .form = planned.form};
+    bound.bytes = static_cast<std::uint64_t>(within_limit(Wide{bound.bytes} + part.bytes));
     // An empty part may lie in a buffer that the caller passed as null, so it gets no offsets.
-    const auto offset_of = [&](Plan::Place place) { return bytes == 0 ? 0 : start_of(place); };
-    parts_.push_back({.target = offset_of(part.target),
-                      .source = offset_of(part.source),
-                      .other = offset_of(part.other),
-                      .bytes = bytes,
-                      .elements = bytes / element_bytes_,
-                      .position = bound.bytes,
-                      .target_buffer = part.target.buffer,
-                      .source_buffer = part.source.buffer,
-                      .other_buffer = part.other.buffer,
-                      .form = part.form});
-    bound.bytes = static_cast<std::uint64_t>(in_bytes(Wide{bound.bytes} + bytes, 1));
+    if (elements == 0) continue;
+    (sends ? part.source : part.target) = in_bytes(start, element_bytes_);
+    if (operation.opcode == Opcode::local) part.source = in_bytes(start_of(planned.source), element_bytes_);
+    if (!sends && planned.form != Form::store) part.other = in_bytes(start_of(planned.other), element_bytes_);
   }
   if (bound.part_count != 0) bound.part = *bound.parts;
-  bound.tag = (Hash{}.add(signature_hash_).value() + bound.bytes) << engine::tag_shift;
+  bound.tag = (hash + bound.bytes) << engine::tag_shift;
+}
+
+void Program::skip_idle_peers() {
+  link_is_active_.assign(plan_->peers.size(), 0);
+  for (std::size_t i = 0; i < plan_->operations.size(); ++i) {
+    const std::uint32_t link = plan_->operations[i].link;
+    if (link != Plan::none && operations_[i].bytes != 0) link_is_active_[link] = 1;
+  }
+  for (std::size_t i = 0; i < plan_->operations.size(); ++i) {
+    const std::uint32_t link = plan_->operations[i].link;
+    operations_[i].skipped = link != Plan::none && link_is_active_[link] == 0;
+  }
+  active_peers_.clear();
+  active_peers_.reserve(plan_->peers.size());
+  for (std::size_t link = 0; link < plan_->peers.size(); ++link) {
+    if (link_is_active_[link] != 0) active_peers_.push_back(plan_->peers[link]);
+  }
 }
 
 void Program::reserve_spills() {
   const std::uint64_t start = whole_lines(scratch_bytes_);
-  const bool cut_in_two = cut_bytes % element_bytes_ != 0;
+  const bool cut_in_two = !std::has_single_bit(element_bytes_) || element_bytes_ > cut_bytes;
   for (const Plan::Range step : plan_->steps) {
-    widest_step_ = std::max<std::size_t>(widest_step_, step.size());
     std::uint64_t end = start;
     for (auto i = step.begin; i != step.end; ++i) {
       const Plan::Operation& operation = plan_->operations[i];
       if (operation.opcode != Opcode::receive || (operation.dependences.size() == 0 && !cut_in_two)) continue;
       streaming_[i].spill = end;
-      end = static_cast<std::uint64_t>(in_bytes(Wide{end} + whole_lines(operations_[i].bytes), 1));
+      end = static_cast<std::uint64_t>(within_limit(Wide{end} + whole_lines(operations_[i].bytes)));
     }
     scratch_bytes_ = std::max(scratch_bytes_, end);
   }
 }
 
 void Program::attach(std::span<const LinkBinding> links) {
+  has_long_step_ = false;
   for (std::size_t i = 0; i < plan_->operations.size(); ++i) {
     const Plan::Operation& operation = plan_->operations[i];
     engine::Operation& bound = operations_[i];
+    bound.more = bound.streamed = false;
     if (operation.link == Plan::none) {
       streaming_[i].is_long = bound.bytes > short_local_bytes;
     } else {
-      const LinkBinding& link = links[operation.link];
+      const LinkBinding link = bound.skipped ? LinkBinding{} : links[operation.link];
       bound.port = link.port;
       bound.transport = link.transport;
       streaming_[i].is_long = bound.bytes > link.short_bytes;
@@ -134,13 +209,27 @@ void Program::attach(std::span<const LinkBinding> links) {
       operations_[operation.previous].more = true;
     }
   }
+  share_copies();
   if (on_attach_) on_attach_(*this);
   attached_.store(true, std::memory_order_release);
 }
 
+void Program::share_copies() {
+  for (const Twins& twins : twins_) {
+    const auto needs_slot = [&](std::uint32_t send) {
+      return operations_[send].transport == Transport::shm &&
+             !engine::shm::fits_line(operations_[send].bytes);
+    };
+    const auto sends = static_cast<std::uint16_t>(std::ranges::count_if(twins.sends, needs_slot));
+    for (const std::uint32_t send : twins.sends)
+      operations_[send].sharing =
+          needs_slot(send) ? engine::Sharing{sends, twins.place_in_step} : engine::Sharing{};
+  }
+}
+
 void Program::when_attached(std::function<void(Program&)> hook) {
-  if (attached()) return hook(*this);
   on_attach_ = std::move(hook);
+  if (attached()) on_attach_(*this);
 }
 
 void Program::relabel(std::span<const std::uint32_t> labels) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compiler/plan/plan.hpp"
+#include "compiler/plan/signature.hpp"
 
 namespace tutti::compiler {
 
@@ -27,6 +28,9 @@ struct Layout {
   /// For a plan lowered as uneven: the rows of input, output and scratch. Those of scratch are packed from
   /// offset 0, and repeat.
   std::array<std::vector<Row>, 3> rows;
+  /// Two ranks whose messages to each other are all empty send none of them, and need no link. Each of the
+  /// two knows that by itself.
+  bool skips_idle_peers = false;
 };
 
 /// Divides each of `count` elements in place.
@@ -38,12 +42,6 @@ struct Reduction {
   std::optional<std::pair<Type, Op>> built_in;
   /// For an average: what divides the finished sum by the plan's `operands`.
   Divider divider = nullptr;
-};
-
-/// Everything about a call that its ranks must agree on.
-struct Signature {
-  std::uint64_t hash = 0;
-  std::string text;  ///< Shown when they don't.
 };
 
 /// What a program needs to know of a link.
@@ -64,11 +62,23 @@ class Program {
 
   static constexpr std::uint64_t max_bytes = std::uint64_t{1} << 60;
 
-  /// Binds a link to each of the plan's peers, which settles which messages are short.
+  /// Makes it the program for other lengths of the same elements, with no allocation. It must not be running,
+  /// nor have code from the JIT, which folds lengths in. It is then no longer attached.
+  void rebind(const Layout& layout, const Signature& signature);
+  void set_reducer(engine::Reducer reducer) { reduction_.reducer = reducer; }
+
+  /// Those of the plan's peers that it needs links to, in the plan's order.
+  [[nodiscard]] const std::vector<int>& peers() const {
+    return skips_idle_peers_ ? active_peers_ : plan_->peers;
+  }
+  [[nodiscard]] bool skips_idle_peers() const { return skips_idle_peers_; }
+
+  /// Binds a link to each of the plan's peers, which settles which messages are short. Those of skipped peers
+  /// are ignored.
   void attach(std::span<const LinkBinding> links);
   [[nodiscard]] bool attached() const { return attached_.load(std::memory_order_acquire); }
 
-  /// Runs `hook` once the links are known, before any call: now, if they are.
+  /// Runs `hook` whenever the program has been attached, before any call: now, if it is.
   void when_attached(std::function<void(Program&)> hook);
 
   /// For code that was made for another shape than the plan's: the label there of each label here.
@@ -81,8 +91,7 @@ class Program {
 
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] const Reduction& reduction() const { return reduction_; }
-  [[nodiscard]] const std::shared_ptr<const Signature>& signature() const { return signature_; }
-  [[nodiscard]] std::uint64_t signature_hash() const { return signature_hash_; }
+  [[nodiscard]] const Signature& signature() const { return signature_; }
   [[nodiscard]] std::size_t element_bytes() const { return element_bytes_; }
 
   /// How many elements of the output are left to divide when the last step is done; 0 unless it is an
@@ -105,24 +114,37 @@ class Program {
   [[nodiscard]] bool has_long_step() const { return has_long_step_; }
 
  private:
-  void bind_operation(const Plan::Operation& operation, const Layout& layout);
+  /// Sends of one step that have the same source.
+  struct Twins {
+    std::vector<std::uint32_t> sends;
+    std::uint16_t place_in_step;
+  };
+
+  void find_twins(Plan::Range step);
+  void bind_lengths(const Layout& layout);
+  void bind_operation(std::size_t index, const Layout& layout, std::uint64_t hash);
+  void skip_idle_peers();
   void reserve_spills();
+  void share_copies();
 
   std::atomic<engine::Advance> code_{nullptr};
   std::atomic<bool> attached_{false};
   Engine engine_ = Engine::interpreter;
   bool has_long_step_ = false;
-  std::uint64_t signature_hash_;
+  bool skips_idle_peers_ = false;
+  Signature signature_;
   std::uint64_t elements_to_divide_ = 0;
   std::vector<engine::Operation> operations_;
   Reduction reduction_;
   std::shared_ptr<const Plan> plan_;
-  std::shared_ptr<const Signature> signature_;
   std::size_t element_bytes_;
   std::vector<engine::Part> parts_;
   std::vector<Streaming> streaming_;
   std::uint64_t scratch_bytes_ = 0;
   std::size_t widest_step_ = 0;
+  std::vector<Twins> twins_;
+  std::vector<std::uint8_t> link_is_active_;  ///< By the plan's link.
+  std::vector<int> active_peers_;
   std::function<void(Program&)> on_attach_;
 };
 

@@ -36,7 +36,7 @@ const compiler::Program& Internals::last_program(const Communicator& communicato
 
 bool Internals::last_ran(const Communicator& communicator, const Schedule& schedule) {
   const Binding* last = communicator.caller_->last();
-  return last != nullptr && last->choice.algorithm == schedule.algorithm_;
+  return last != nullptr && last->recipe->choice.algorithm == schedule.algorithm_;
 }
 
 bool Internals::is_pending(const Request& request) {

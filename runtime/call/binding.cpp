@@ -1,26 +1,35 @@
 #include "runtime/call/binding.hpp"
 
+#include <bit>
+#include <set>
+#include <string>
+
 #include "compiler/base/hash.hpp"
 
 namespace tutti::api {
 namespace {
 
 std::string_view transports_of(const compiler::Program& program) {
-  static_assert(engine::Transport::shm < engine::Transport::verbs &&
-                engine::Transport::verbs < engine::Transport::tcp);
-  constexpr std::string_view sets[] = {"none", "shm",     "verbs",     "shm,verbs",
-                                       "tcp",  "shm,tcp", "verbs,tcp", "shm,verbs,tcp"};
-  unsigned set = 0;
+  std::set<engine::Transport> used;
   for (const engine::Operation& operation : program.operations()) {
-    if (operation.port != nullptr) set |= 1U << static_cast<unsigned>(operation.transport);
+    if (operation.port != nullptr) used.insert(operation.transport);
   }
-  return sets[set];
+  std::string names;
+  for (const engine::Transport transport : used)
+    names.append(names.empty() ? "" : ",").append(compiler::name_of(transport));
+  return intern(names.empty() ? "none" : names);
+}
+
+/// Much cheaper than `compiler::Hash`, and good enough for the many numbers of uneven rows.
+std::uint64_t stir(std::uint64_t state, std::uint64_t value) {
+  return std::rotl((state ^ value) * 0x9e3779b97f4a7c15, 29);
 }
 
 }  // namespace
 
-CallKey::KeptRows::KeptRows(const Rows* rows, const Extent& extent) : given(rows != nullptr) {
-  if (extent.rows.empty()) return;
+void CallKey::KeptRows::assign(const Rows* rows, const Extent& extent) {
+  given = rows != nullptr;
+  if (rows == nullptr || extent.rows.empty()) return counts.clear();
   counts.assign(rows->counts.begin(), rows->counts.end());
   offsets.assign(rows->offsets.begin(), rows->offsets.end());
 }
@@ -31,39 +40,38 @@ bool CallKey::KeptRows::matches(const Rows* rows) const {
          (std::ranges::equal(counts, rows->counts) && std::ranges::equal(offsets, rows->offsets));
 }
 
-CallKey::CallKey(const Call& call, const Arguments& arguments)
-    : head_(head_of(call)),
-      count_(call.count),
-      element_bytes_(call.element_bytes),
-      plain_(call.user.kernel == nullptr && !is_uneven(call)),
-      user_(call.user),
-      input_rows_(call.input_rows, arguments.input()),
-      output_rows_(call.output_rows, arguments.output()) {}
+void CallKey::assign(const Call& call, const Arguments& arguments) {
+  head_ = head_of(call);
+  count_ = call.count;
+  element_bytes_ = call.element_bytes;
+  plain_ = call.user.kernel == nullptr && !is_uneven(call);
+  if (plain_) return;
+  user_ = call.user;
+  input_rows_.assign(call.input_rows, arguments.input());
+  output_rows_.assign(call.output_rows, arguments.output());
+}
 
-std::uint64_t CallKey::hash(const Call& call, const Arguments& arguments, compiler::Overlap overlap) {
-  compiler::Hash hash;
-  hash.add(head_of(call)).add(call.count).add(call.element_bytes).add(overlap).add(is_uneven(call));
+std::uint64_t CallKey::hash(const Call& call, const Arguments& arguments, const CallShape& shape) {
+  std::uint64_t state = stir(shape.hash(), call.count);
   if (const UserOperator& user = call.user; user.kernel != nullptr) {
-    hash.add(reinterpret_cast<std::uintptr_t>(user.kernel))
-        .add(reinterpret_cast<std::uintptr_t>(user.context));
-    hash.add(user.commutative).add(user.exact);
+    state = stir(state, reinterpret_cast<std::uintptr_t>(user.kernel));
+    state = stir(state, reinterpret_cast<std::uintptr_t>(user.context));
   }
-  for (const auto& [extent, rows] :
-       {std::pair{&arguments.input(), call.input_rows}, std::pair{&arguments.output(), call.output_rows}}) {
-    if (extent->rows.empty()) continue;
-    for (const std::size_t count : rows->counts) hash.add(count);
-    for (const std::ptrdiff_t offset : rows->offsets) hash.add(offset);
+  for (const Extent* extent : {&arguments.input(), &arguments.output()}) {
+    for (const compiler::Layout::Row& row : extent->rows)
+      state = stir(state, row.count ^ std::rotl(static_cast<std::uint64_t>(row.offset), 32));
   }
-  return hash.value();
+  return compiler::Hash{}.add(state).value();
 }
 
 Report Binding::report() const {
-  if (transports_.empty()) transports_ = program->attached() ? transports_of(*program) : "";
+  if (transports.empty()) transports = program->attached() ? transports_of(*program) : "";
+  const Choice& choice = recipe->choice;
   return {.schedule = choice.algorithm->name,
           .parameters = choice.algorithm->parameter_text,
           .reason = choice.reason,
           .proof = choice.proof->note,
-          .transports = transports_,
+          .transports = transports,
           .engine = static_cast<Engine>(program->engine())};
 }
 

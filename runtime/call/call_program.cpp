@@ -5,19 +5,17 @@
 namespace tutti::api {
 
 std::shared_ptr<compiler::Program> make_program(const Algorithm& algorithm, const Placement& placement,
-                                                int rank, const Arguments& arguments,
-                                                compiler::Overlap overlap, std::string_view data) {
-  const Query query = arguments.query();
-  return std::make_shared<compiler::Program>(
-      plan_of(algorithm, placement, query.root, rank, {overlap, query.needs.uneven}), arguments.layout(),
-      arguments.reduction(),
-      compiler::make_signature(algorithm.definition, case_of(algorithm, placement, query.root), data));
-}
-
-std::shared_ptr<compiler::Program> make_program(const Algorithm& algorithm, const Placement& placement,
                                                 int rank, const Call& call, compiler::Overlap overlap) {
   const Arguments arguments(call, rank, placement.size);
-  return make_program(algorithm, placement, rank, arguments, overlap, arguments.text());
+  const Query query = arguments.query();
+  compiler::Layout layout;
+  arguments.lay_out(layout);
+  compiler::Signature signature = compiler::make_signature(
+      algorithm.definition, case_of(algorithm, placement, query.root), arguments.wording());
+  arguments.put_lengths(signature);
+  return std::make_shared<compiler::Program>(
+      plan_of(algorithm, placement, query.root, rank, {overlap, query.needs.uneven}), layout,
+      arguments.reduction(), std::move(signature));
 }
 
 }  // namespace tutti::api

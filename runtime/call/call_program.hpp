@@ -7,13 +7,8 @@
 
 namespace tutti::api {
 
-/// The algorithm must be sound for the placement. Ranks' calls match only if all give the same words for
-/// their `data`.
-std::shared_ptr<compiler::Program> make_program(const Algorithm& algorithm, const Placement& placement,
-                                                int rank, const Arguments& arguments,
-                                                compiler::Overlap overlap, std::string_view data);
-
-/// The same for a call whose buffers don't exist. Its kind must be the algorithm's.
+/// For a call whose buffers don't exist. Its kind must be the algorithm's, which must be sound for the
+/// placement.
 std::shared_ptr<compiler::Program> make_program(const Algorithm& algorithm, const Placement& placement,
                                                 int rank, const Call& call,
                                                 compiler::Overlap overlap = compiler::Overlap::none);

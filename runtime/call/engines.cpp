@@ -46,7 +46,8 @@ void Engines::install(Program& program, engine::Advance code, std::string_view s
   if (program.code() != nullptr) return;
   program.install(code, compiler::Engine::jit);
   if (settings_.log_level == LogLevel::info)
-    settings_.log(LogLevel::info, fmt::format("{}: moves to the jit, {}", program.signature()->text, source));
+    settings_.log(LogLevel::info,
+                  fmt::format("{}: moves to the jit, {}", program.signature().text(), source));
 }
 
 void Engines::compile_or_throw(Program& program) const {
@@ -81,7 +82,7 @@ std::uint64_t Engines::review(const std::shared_ptr<Program>& program, std::uint
   if (!demands_jit()) {
     if (!has_short_step(*program)) {
       settings_.log(LogLevel::info, fmt::format("{}: not compiled, as it has no step of short transfers",
-                                                program->signature()->text));
+                                                program->signature().text()));
       return never;
     }
     const std::uint64_t threshold = uses_per_compilation * (queued_ + 1);

@@ -61,6 +61,14 @@ runtime::Setup Job::set_up(const std::optional<runtime::IpAddress>& route) {
   return setup_;
 }
 
+std::shared_ptr<Recipes> Job::recipes_for(const runtime::Members& members) {
+  const std::uint64_t key = Recipes::key_of(members);
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Recipes> recipes = recipes_.find(key);
+  if (!recipes) recipes_.add(key, recipes = std::make_shared<Recipes>(selector_, members), 1);
+  return recipes;
+}
+
 std::unique_ptr<runtime::Group> Job::form_group(const runtime::Bootstrap& bootstrap,
                                                 const std::optional<runtime::IpAddress>& route) {
   if (bootstrap.size > 1 && !bootstrap.allgather)

@@ -5,6 +5,7 @@
 #include <tutti/tutti.hpp>
 
 #include "runtime/call/engines.hpp"
+#include "runtime/call/recipes.hpp"
 #include "runtime/group/formation.hpp"
 #include "runtime/select/select.hpp"
 
@@ -27,6 +28,7 @@ class Job {
   /// Only once a group has formed.
   [[nodiscard]] const Selector& selector() const { return selector_; }
   [[nodiscard]] Engines& engines() const { return *engines_; }
+  std::shared_ptr<Recipes> recipes_for(const runtime::Members& members);
 
  private:
   [[nodiscard]] runtime::Settings read_settings() const;
@@ -39,6 +41,8 @@ class Job {
   Selector selector_;
   std::shared_ptr<Engines> engines_;
   std::once_flag first_group_;
+  /// For the latest 32 to 64 sets of members. A communicator keeps its own alive.
+  Generations<Recipes> recipes_{32};
 };
 
 }  // namespace tutti::api

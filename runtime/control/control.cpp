@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 using State = Control::Fate::State;
 
-enum class Topic : std::uint8_t { note, query, account, failure, death, goodbye, introduction };
+enum class Topic : std::uint8_t { note, query, log, failure, death, goodbye, introduction };
 
 constexpr std::size_t most_recent = 256;
 constexpr std::size_t longest_failure = 4000;
@@ -20,6 +20,12 @@ Packet packet_about(Topic topic, std::uint64_t subject) {
   Packet packet;
   packet.put(topic).put(subject);
   return packet;
+}
+
+CallLog last_log(const History::Snapshot& history, std::optional<std::uint32_t> asker = {}) {
+  CallLog log = history.log(asker);
+  log.left = true;
+  return log;
 }
 
 }  // namespace
@@ -48,13 +54,8 @@ Control::~Control() {
 
 void Control::say_goodbye() {
   std::unique_lock lock(mutex_);
-  for (const auto& [group, state] : groups_) {
-    const Account account = bid_farewell(group, state);
-    for (const std::uint64_t peer : state.silent_peers) send_account(peer, group, account);
-  }
-  for (const auto& [group, former] : left_groups_.entries) {
-    for (const std::uint64_t peer : former.silent_peers) send_account(peer, group, former.account);
-  }
+  for (auto& [group, state] : groups_) tell_silent_peers(group, bid_farewell(group, state));
+  for (const auto& [group, former] : left_groups_.entries) tell_silent_peers(group, former);
   switchboard_.send_last_words(packet_about(Topic::goodbye, 0));
   const Clock::time_point deadline = Clock::now() + linger_time;
   while ((switchboard_.has_unsent() || !lingering_.empty()) && Clock::now() < deadline) {
@@ -111,13 +112,22 @@ Control::Record& Control::join(std::uint64_t group) {
   return state.record;
 }
 
-Account Control::bid_farewell(std::uint64_t group, const GroupState& state) {
-  Account account = state.record.history.account();
-  account.left = true;
+Control::FormerGroup Control::bid_farewell(std::uint64_t group, GroupState& state) {
+  FormerGroup former{state.record.history.snapshot(), std::move(state.silent_peers)};
+  std::optional<CallLog> log;
   for (const auto& [peer, box] : state.peers) {
-    if (state.joined && (box.linked || !box.notes.empty())) send_account(peer, group, account);
+    if (!state.joined || (!box.linked && box.notes.empty())) continue;
+    if (!log) log = last_log(former.history);
+    send_log(peer, group, *log);
   }
-  return account;
+  return former;
+}
+
+void Control::tell_silent_peers(std::uint64_t group, const FormerGroup& former) {
+  const CallLog log = last_log(former.history);
+  for (const std::uint64_t peer : former.silent_peers) {
+    if (!fates_.contains(peer)) send_log(peer, group, log);
+  }
 }
 
 void Control::leave(std::uint64_t group,
@@ -125,11 +135,10 @@ void Control::leave(std::uint64_t group,
   const std::lock_guard lock(mutex_);
   GroupState& state = groups_.at(group);
   for (auto& [peer, link] : lingering) {
-    const std::optional<Account>& account = state.peers[peer].account;
-    if (!(account && account->left) && !fates_.contains(peer)) lingering_[{peer, group}] = std::move(link);
+    const std::optional<CallLog>& log = state.peers[peer].log;
+    if (!(log && log->left) && !fates_.contains(peer)) lingering_[{peer, group}] = std::move(link);
   }
-  Account account = bid_farewell(group, state);
-  left_groups_.add(group, {std::move(account), std::move(state.silent_peers)});
+  left_groups_.add(group, bid_farewell(group, state));
   groups_.erase(group);
 }
 
@@ -170,25 +179,16 @@ void Control::note_silent_link(std::uint64_t group, std::uint64_t peer) {
   groups_.at(group).silent_peers.push_back(peer);
 }
 
-void Control::learn(Record& record, std::shared_ptr<const Signature> signature) {
-  const std::lock_guard lock(mutex_);
-  record.history.learn(std::move(signature));
-}
-
-Account Control::own_account(const Record& record) {
-  const std::lock_guard lock(mutex_);
-  return record.history.account();
-}
-
-void Control::ask_for_account(const Contact& peer, std::uint64_t group) {
+void Control::ask_for_log(const Contact& peer, std::uint64_t group, int own_rank) {
   watch(peer);
   const std::lock_guard lock(mutex_);
-  switchboard_.send(peer.id, packet_about(Topic::query, group));
+  switchboard_.send(peer.id,
+                    std::move(packet_about(Topic::query, group).put(static_cast<std::uint32_t>(own_rank))));
 }
 
-std::optional<Account> Control::account_of(std::uint64_t group, std::uint64_t peer) {
+std::optional<CallLog> Control::log_of(std::uint64_t group, std::uint64_t peer) {
   const std::lock_guard lock(mutex_);
-  return mailbox(group, peer)->account;
+  return mailbox(group, peer)->log;
 }
 
 void Control::announce_failure(std::uint64_t group, const Error& error) {
@@ -223,13 +223,13 @@ std::optional<Error> Control::recent_exhaustion() {
                                                                 : std::nullopt;
 }
 
-void Control::send_account(std::uint64_t peer, std::uint64_t group, const Account& account) {
-  Packet packet = packet_about(Topic::account, group);
-  account.encode(packet);
+void Control::send_log(std::uint64_t peer, std::uint64_t group, const CallLog& log) {
+  Packet packet = packet_about(Topic::log, group);
+  log.encode(packet);
   switchboard_.send(peer, std::move(packet));
 }
 
-void Control::answer_query(std::uint64_t peer, std::uint64_t group) {
+void Control::answer_query(std::uint64_t peer, std::uint64_t group, std::uint32_t asker) {
   if (const auto failure = failures_.entries.find(group); failure != failures_.entries.end()) {
     switchboard_.send(
         peer,
@@ -237,16 +237,17 @@ void Control::answer_query(std::uint64_t peer, std::uint64_t group) {
             packet_about(Topic::failure, group).put(failure->second.cause()).put(failure->second.what())));
   }
   if (const auto left = left_groups_.entries.find(group); left != left_groups_.entries.end()) {
-    return send_account(peer, group, left->second.account);
+    return send_log(peer, group, last_log(left->second.history, asker));
   }
   const auto state = groups_.find(group);
-  send_account(peer, group, state == groups_.end() ? Account{} : state->second.record.history.account());
+  send_log(peer, group,
+           state == groups_.end() ? CallLog{} : state->second.record.history.snapshot().log(asker));
 }
 
-void Control::take_account(std::uint64_t peer, std::uint64_t group, Account account) {
-  if (account.left) lingering_.erase({peer, group});
+void Control::take_log(std::uint64_t peer, std::uint64_t group, CallLog log) {
+  if (log.left) lingering_.erase({peer, group});
   if (const auto state = groups_.find(group); state != groups_.end())
-    state->second.peers[peer].account = std::move(account);
+    state->second.peers[peer].log = std::move(log);
 }
 
 void Control::spread_failure(std::uint64_t group, const Error& error) {
@@ -276,8 +277,8 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
     case Topic::note:
       if (Mailbox* box = mailbox(subject, peer)) box->notes.push_back(std::move(packet));
       break;
-    case Topic::query: return answer_query(peer, subject);
-    case Topic::account: return take_account(peer, subject, Account::decode(packet));
+    case Topic::query: return answer_query(peer, subject, packet.get<std::uint32_t>());
+    case Topic::log: return take_log(peer, subject, CallLog::decode(packet));
     case Topic::failure: {
       const Cause cause = std::min(packet.get<Cause>(), Cause::transport);
       spread_failure(subject, Error(cause, packet.get_text()));

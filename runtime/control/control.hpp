@@ -1,4 +1,4 @@
-// What processes tell each other beside their data: notes that set links up, accounts of their calls, and
+// What processes tell each other beside their data: notes that set links up, logs of their calls, and
 // news of failures and deaths, which every process passes on once.
 #pragma once
 
@@ -54,10 +54,8 @@ class Control final : private Switchboard::Handler {
   void note_silent_link(std::uint64_t group, std::uint64_t peer);
   [[nodiscard]] bool is_in_forked_child() const { return in_forked_child_; }
 
-  void learn(Record& record, std::shared_ptr<const Signature> signature);
-  Account own_account(const Record& record);
-  void ask_for_account(const Contact& peer, std::uint64_t group);
-  std::optional<Account> account_of(std::uint64_t group, std::uint64_t peer);
+  void ask_for_log(const Contact& peer, std::uint64_t group, int own_rank);
+  std::optional<CallLog> log_of(std::uint64_t group, std::uint64_t peer);
 
   void announce_failure(std::uint64_t group, const Error& error);
   std::optional<Error> failure_of(std::uint64_t group);
@@ -70,7 +68,7 @@ class Control final : private Switchboard::Handler {
   struct Mailbox {
     std::deque<Packet> notes;
     Descriptor link_socket;
-    std::optional<Account> account;
+    std::optional<CallLog> log;
     bool linked = false;
   };
 
@@ -83,7 +81,7 @@ class Control final : private Switchboard::Handler {
   };
 
   struct FormerGroup {
-    Account account;
+    History::Snapshot history;
     std::vector<std::uint64_t> silent_peers;
   };
 
@@ -102,14 +100,15 @@ class Control final : private Switchboard::Handler {
   void on_exhausted(const Error& error) override;
 
   Mailbox* mailbox(std::uint64_t group, std::uint64_t peer);
-  void send_account(std::uint64_t peer, std::uint64_t group, const Account& account);
+  void send_log(std::uint64_t peer, std::uint64_t group, const CallLog& log);
   void send_introduction(std::uint64_t peer, bool wants_answer);
-  void answer_query(std::uint64_t peer, std::uint64_t group);
-  void take_account(std::uint64_t peer, std::uint64_t group, Account account);
+  void answer_query(std::uint64_t peer, std::uint64_t group, std::uint32_t asker);
+  void take_log(std::uint64_t peer, std::uint64_t group, CallLog log);
   void spread_failure(std::uint64_t group, const Error& error);
   void spread_death(std::uint64_t peer);
   void set_fate(std::uint64_t peer, Fate fate);
-  Account bid_farewell(std::uint64_t group, const GroupState& state);
+  FormerGroup bid_farewell(std::uint64_t group, GroupState& state);
+  void tell_silent_peers(std::uint64_t group, const FormerGroup& former);
   void say_goodbye();
 
   friend class ProcessHooks;

@@ -10,32 +10,35 @@ static_assert(History::length * (longest_text + 24) < Packet::max_bytes);
 
 }  // namespace
 
-std::string Account::text_of_call(std::uint64_t number) const {
+std::string CallLog::text_of_call(std::uint64_t number) const {
   const auto found = texts.find(hashes.at(number - first_call));
   return found == texts.end() ? "another call" : found->second;
 }
 
-void Account::encode(Packet& packet) const {
+void CallLog::encode(Packet& packet) const {
   packet.put(left).put(first_call).put(static_cast<std::uint8_t>(hashes.size()));
   for (const std::uint64_t hash : hashes) packet.put(hash);
   packet.put(static_cast<std::uint8_t>(texts.size()));
   for (const auto& [hash, text] : texts) packet.put(hash).put(text);
+  packet.put(skips_asker_from.has_value());
+  if (skips_asker_from) packet.put(*skips_asker_from);
 }
 
-Account Account::decode(Packet& packet) {
-  Account account;
-  account.left = packet.get<bool>();
-  account.first_call = packet.get<std::uint64_t>();
-  account.hashes.resize(packet.get<std::uint8_t>());
-  for (std::uint64_t& hash : account.hashes) hash = packet.get<std::uint64_t>();
+CallLog CallLog::decode(Packet& packet) {
+  CallLog log;
+  log.left = packet.get<bool>();
+  log.first_call = packet.get<std::uint64_t>();
+  log.hashes.resize(packet.get<std::uint8_t>());
+  for (std::uint64_t& hash : log.hashes) hash = packet.get<std::uint64_t>();
   for (auto left = packet.get<std::uint8_t>(); left != 0; --left) {
     const auto hash = packet.get<std::uint64_t>();
-    account.texts[hash] = packet.get_text();
+    log.texts[hash] = packet.get_text();
   }
-  return account;
+  if (packet.get<bool>()) log.skips_asker_from = packet.get<std::uint64_t>();
+  return log;
 }
 
-std::optional<std::uint64_t> first_disagreement(const Account& a, const Account& b) {
+std::optional<std::uint64_t> first_disagreement(const CallLog& a, const CallLog& b) {
   const std::uint64_t end = std::min(a.calls_started(), b.calls_started());
   for (std::uint64_t call = std::max(a.first_call, b.first_call); call < end; ++call) {
     if (a.hashes[call - a.first_call] != b.hashes[call - b.first_call]) return call;
@@ -43,42 +46,54 @@ std::optional<std::uint64_t> first_disagreement(const Account& a, const Account&
   return std::nullopt;
 }
 
-void History::learn(std::shared_ptr<const Signature> signature) {
-  const std::uint64_t hash = signature->hash;
-  signatures_.emplace(hash, std::move(signature));
-  if (signatures_.size() < purge_at_) return;
-  const Account recent = account();
-  // Of signatures whose programs are gone, one of each that the history still mentions is enough.
-  for (auto entry = signatures_.begin(); entry != signatures_.end();) {
-    const auto next = std::next(entry);
-    const bool needed =
-        recent.texts.contains(entry->first) && (next == signatures_.end() || next->first != entry->first);
-    if (entry->second.use_count() == 1 && !needed) signatures_.erase(entry);
-    entry = next;
+CallLog History::Snapshot::log(std::optional<std::uint32_t> asker) const {
+  CallLog log{.first_call = first_call};
+  for (const Signature& call : calls) {
+    log.hashes.push_back(call.hash());
+    if (!log.texts.contains(call.hash())) log.texts[call.hash()] = call.text().substr(0, longest_text);
   }
-  purge_at_ = 2 * std::max(signatures_.size(), length);
+  if (asker && *asker < after_last_exchange.size()) log.skips_asker_from = after_last_exchange[*asker];
+  return log;
 }
 
-Account History::account() const {
-  Account account;
-  const std::uint64_t end = calls_started();
-  account.first_call = end - std::min<std::uint64_t>(end, length);
-  for (std::uint64_t call = account.first_call; call != end; ++call) {
-    account.hashes.push_back(hashes_[call % length].load(std::memory_order_acquire));
+void History::record_rows(std::uint64_t number, std::span<const std::uint64_t> rows) {
+  if (rows_.empty()) rows_ = std::vector<RowsEntry>(length);
+  RowsEntry& entry = rows_[number % length];
+  for (std::size_t i = 0; i < rows.size(); ++i) entry.rows[i].store(rows[i], std::memory_order_release);
+  entry.count.store(rows.size(), std::memory_order_release);
+}
+
+void History::record_exchanges(std::span<const int> peers, int group_size) {
+  if (after_last_exchange_.empty()) {
+    after_last_exchange_ = std::vector<Word>(static_cast<std::size_t>(group_size));
+    has_exchanges_.store(true, std::memory_order_release);
   }
+  const std::uint64_t after = calls_.load(std::memory_order_relaxed) + 1;
+  for (const int peer : peers) after_last_exchange_[peer].store(after, std::memory_order_relaxed);
+}
+
+History::Snapshot History::snapshot() const {
+  Snapshot snapshot;
+  const std::uint64_t end = calls_started();
+  const std::uint64_t begin = end - std::min<std::uint64_t>(end, length);
+  snapshot.calls.reserve(end - begin);
+  for (std::uint64_t number = begin; number != end; ++number) {
+    const Entry& entry = entries_[number % length];
+    Signature& call = snapshot.calls.emplace_back(Signature{entry.wording.load(std::memory_order_acquire),
+                                                            entry.amount.load(std::memory_order_acquire)});
+    if (call.wording->gap != compiler::Wording::Gap::rows) continue;
+    const RowsEntry& rows = rows_[number % length];
+    for (const Word& row : std::span{rows.rows}.first(rows.count.load(std::memory_order_acquire)))
+      call.rows.push_back(row.load(std::memory_order_acquire));
+  }
+  if (has_exchanges_.load(std::memory_order_acquire))
+    snapshot.after_last_exchange.assign(after_last_exchange_.begin(), after_last_exchange_.end());
   // Calls that started meanwhile, and one that is just starting, have overwritten the oldest entries.
   const std::uint64_t reached = calls_started() + 1;
-  const std::uint64_t intact =
-      std::clamp(reached - std::min<std::uint64_t>(reached, length), account.first_call, end);
-  account.hashes.erase(account.hashes.begin(),
-                       account.hashes.begin() + static_cast<std::ptrdiff_t>(intact - account.first_call));
-  account.first_call = intact;
-  for (const std::uint64_t hash : account.hashes) {
-    const auto found = signatures_.find(hash);
-    if (found != signatures_.end() && !account.texts.contains(hash))
-      account.texts[hash] = found->second->text.substr(0, longest_text);
-  }
-  return account;
+  snapshot.first_call = std::clamp(reached - std::min<std::uint64_t>(reached, length), begin, end);
+  snapshot.calls.erase(snapshot.calls.begin(),
+                       snapshot.calls.begin() + static_cast<std::ptrdiff_t>(snapshot.first_call - begin));
+  return snapshot;
 }
 
 }  // namespace tutti::runtime

@@ -6,53 +6,89 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "runtime/base/plans.hpp"
 #include "runtime/control/wire.hpp"
 
 namespace tutti::runtime {
 
-/// A copy of the latest part of a history, as it is sent to a peer.
-struct Account {
+/// The latest part of a history, as it is sent to a peer.
+struct CallLog {
   bool left = false;  ///< The rank has freed the group, or ended.
   std::uint64_t first_call = 0;
   std::vector<std::uint64_t> hashes;  ///< Of each call's signature, from `first_call` on.
   std::map<std::uint64_t, std::string> texts;
+  /// In an answer to a query: every alltoallv from this call on has left out the rank that asked.
+  std::optional<std::uint64_t> skips_asker_from;
 
   [[nodiscard]] std::uint64_t calls_started() const { return first_call + hashes.size(); }
   [[nodiscard]] std::string text_of_call(std::uint64_t number) const;
 
   void encode(Packet& packet) const;
-  static Account decode(Packet& packet);
+  static CallLog decode(Packet& packet);
 };
 
-/// The first call that both accounts cover and that differs.
-std::optional<std::uint64_t> first_disagreement(const Account& a, const Account& b);
+/// The first call that both logs cover and that differs.
+std::optional<std::uint64_t> first_disagreement(const CallLog& a, const CallLog& b);
 
+/// One thread at a time records, with no lock, and any other may take a snapshot meanwhile.
 class History {
  public:
   /// More than a sender can be ahead by on credit.
   static constexpr std::size_t length = 128;
 
-  /// Numbers a call. Takes no lock, as every call does it; only one thread at a time may.
-  std::uint64_t record(std::uint64_t hash) {
+  struct Snapshot {
+    std::uint64_t first_call = 0;
+    std::vector<Signature> calls;
+    /// By rank, the number after that of the last alltoallv with data for it or from it. Empty before the
+    /// first.
+    std::vector<std::uint64_t> after_last_exchange;
+
+    [[nodiscard]] CallLog log(std::optional<std::uint32_t> asker = {}) const;
+  };
+
+  /// Numbers a call.
+  std::uint64_t record(const Signature& signature) {
     const std::uint64_t number = calls_.load(std::memory_order_relaxed);
-    hashes_[number % length].store(hash, std::memory_order_release);
+    Entry& entry = entries_[number % length];
+    if (!signature.rows.empty()) [[unlikely]]
+      record_rows(number, signature.rows);
+    entry.wording.store(signature.wording, std::memory_order_release);
+    entry.amount.store(signature.amount, std::memory_order_release);
     calls_.store(number + 1, std::memory_order_release);
     return number;
   }
 
-  [[nodiscard]] std::uint64_t calls_started() const { return calls_.load(std::memory_order_acquire); }
+  /// Comes before `record`, for a call that leaves out the peers with which it exchanges no data.
+  void record_exchanges(std::span<const int> peers, int group_size);
 
-  /// These two need the lock under which the history is shared.
-  void learn(std::shared_ptr<const Signature> signature);
-  [[nodiscard]] Account account() const;
+  [[nodiscard]] std::uint64_t calls_started() const { return calls_.load(std::memory_order_acquire); }
+  [[nodiscard]] Snapshot snapshot() const;
 
  private:
-  std::atomic<std::uint64_t> calls_{0};
-  std::array<std::atomic<std::uint64_t>, length> hashes_{};
-  std::multimap<std::uint64_t, std::shared_ptr<const Signature>> signatures_;
-  std::size_t purge_at_ = 2 * length;
+  using Word = std::atomic<std::uint64_t>;
+
+  struct Entry {
+    std::atomic<const compiler::Wording*> wording{nullptr};
+    Word amount{0};
+  };
+
+  struct RowsEntry {
+    Word count{0};
+    std::array<Word, Signature::most_rows_shown + 1> rows{};
+  };
+
+  void record_rows(std::uint64_t number, std::span<const std::uint64_t> rows);
+
+  Word calls_{0};
+  std::array<Entry, length> entries_{};
+  /// These two are made when a call first needs them. A snapshot reads them only once it has seen such a
+  /// call.
+  std::vector<RowsEntry> rows_;
+  std::vector<Word> after_last_exchange_;
+  std::atomic<bool> has_exchanges_{false};
 };
 
 }  // namespace tutti::runtime

@@ -2,14 +2,29 @@
 
 namespace tutti::runtime {
 
-void Executor::reserve(const Program& program) {
-  stream_.reserve(program.widest_step());
-  if (program.scratch_bytes() <= scratch_.size()) return;
-  scratch_ = Mapping{program.scratch_bytes()};
-  call_.buffers[engine::scratch_buffer] = scratch_.data();
+void Executor::release() {
+  call_ = {};
+  program_ = nullptr;
+  streaming_ = false;
+  stream_ = {};
+  scratch_.release();
 }
 
-void Executor::release() { *this = {}; }
+engine::Progress Executor::interpret() {
+  const Plan::Operation* planned = program_->plan().operations.data() + (call_.next - call_.operations);
+  for (const engine::Operation* end = &program_->operations().back(); call_.next != end;
+       ++call_.next, ++planned) {
+    const engine::Operation& operation = *call_.next;
+    if (operation.streamed) return engine::Progress::long_step;
+    if (planned->opcode == Opcode::local) {
+      engine::local(call_, operation, planned->form);
+    } else if (planned->opcode == Opcode::send ? !engine::send(call_, operation, planned->form)
+                                               : !engine::receive(call_, operation, planned->form)) {
+      return engine::Progress::waiting;
+    }
+  }
+  return engine::Progress::done;
+}
 
 void Executor::open_step() {
   stream_.open(call_, *program_);
@@ -22,11 +37,9 @@ bool Executor::advance_by_steps() {
     streaming_ = false;
     done = at_end();
     if (done) break;
-    if (code_ != nullptr) {
-      const engine::Progress progress = code_(call_);
-      done = progress == engine::Progress::done;
-      if (progress != engine::Progress::long_step) break;
-    }
+    const engine::Progress progress = perform_short_steps();
+    done = progress == engine::Progress::done;
+    if (progress != engine::Progress::long_step) break;
     open_step();
   }
   return (!call_.unsettled || settle()) && done && finish();

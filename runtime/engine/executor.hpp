@@ -1,10 +1,10 @@
 // Runs one call of a program, on its compiled code if it has any and else as the interpreter.
 //
-// Compiled code performs short steps in order. The streaming engine gets the long steps, any step that
-// stalls, and, in the interpreter, every step.
+// Either performs short steps in order. The streaming engine gets the long steps, any step that stalls, and,
+// in a traced call, every step.
 #pragma once
 
-#include "runtime/base/system.hpp"
+#include "runtime/engine/scratch.hpp"
 #include "runtime/engine/stream.hpp"
 
 namespace tutti::runtime {
@@ -18,17 +18,21 @@ struct Awaited {
 
 class Executor {
  public:
-  /// Gets all the memory that calls of `program` need.
-  void reserve(const Program& program);
+  explicit Executor(ScratchPool& pool) : scratch_(pool) {}
+
+  /// Gets the memory that every call of `program` needs, but for its scratch.
+  void reserve(const Program& program) { stream_.reserve(program.widest_step()); }
   /// Drops the call in progress and all memory.
   void release();
 
+  /// Throws if there is no memory for the call's scratch.
   void begin(const Program& program, const void* input, void* output, std::uint64_t number) {
     program_ = &program;
     code_ = program.code();
     // Only an in-place plan writes to `input`, and then it is the caller's output too.
     call_.buffers[engine::input_buffer] = static_cast<std::byte*>(const_cast<void*>(input));
     call_.buffers[engine::output_buffer] = static_cast<std::byte*>(output);
+    call_.buffers[engine::scratch_buffer] = scratch_.begin_call(program.scratch_bytes());
     call_.next = call_.operations = program.operations().data();
     call_.number = (number << engine::call_shift) & engine::call_mask;
     call_.reducer = program.reduction().reducer;
@@ -36,8 +40,8 @@ class Executor {
 
   /// Works until the call is done or has to wait. Throws if a link fails.
   bool advance() {
-    if (code_ == nullptr || streaming_) return advance_by_steps();
-    const engine::Progress progress = code_(call_);
+    if (streaming_) return advance_by_steps();
+    const engine::Progress progress = perform_short_steps();
     if (progress == engine::Progress::long_step) {
       open_step();
       return advance_by_steps();
@@ -73,11 +77,14 @@ class Executor {
 
  private:
   [[nodiscard]] bool at_end() const { return call_.next == &program_->operations().back(); }
+  engine::Progress perform_short_steps() { return code_ != nullptr ? code_(call_) : interpret(); }
+  engine::Progress interpret();
   void open_step();
   bool advance_by_steps();
   bool settle();
   /// What follows a call's last step, once nothing reads its buffers any more. Always true.
   bool finish() {
+    scratch_.end_call();
     if (const std::uint64_t count = program_->elements_to_divide(); count != 0) [[unlikely]]
       program_->reduction().divider(call_.buffers[engine::output_buffer], count, program_->plan().operands);
     return true;
@@ -88,7 +95,7 @@ class Executor {
   const Program* program_ = nullptr;
   bool streaming_ = false;
   Stream stream_;
-  Mapping scratch_;
+  Scratch scratch_;
   std::vector<Awaited> awaited_;
 };
 

@@ -31,6 +31,10 @@ bool Stream::advance() {
     active = false;
     for (Message* message = unfinished_; message != end_; ++message) {
       if (message->finished) continue;
+      if (message->bound().skipped) {
+        active |= message->finished = message->is_free();
+        continue;
+      }
       switch (message->planned().opcode) {
         case Opcode::send: active |= advance_send(*message); break;
         case Opcode::receive: active |= advance_receive(*message); break;

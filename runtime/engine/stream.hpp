@@ -33,8 +33,7 @@ class Stream {
   template <class Visit>
   void for_each_awaited(Visit visit) const {
     for (const Message* message = unfinished_; message != end_; ++message) {
-      if (message->planned().opcode != Opcode::local && !message->off_link && has_turn(*message))
-        visit(*message);
+      if (message->bound().port != nullptr && !message->off_link && has_turn(*message)) visit(*message);
     }
   }
 

@@ -91,7 +91,7 @@ void Trace::end_call(std::string_view failure) {
     if (times_.size() <= plan.steps.size()) end_step();
     file_->add(fmt::format(R"({},"cat":"call","args":{{"number":{},"call":{}{}}}}})",
                            slice(plan.name, times_.front(), std::max(file_->now(), times_.back() + 1)),
-                           number_, quoted(program_->signature()->text),
+                           number_, quoted(program_->signature().text()),
                            failure.empty() ? "" : R"(,"failure":)" + quoted(failure)));
     for (std::size_t step = 0; step + 1 < times_.size(); ++step) add_step(step);
   }

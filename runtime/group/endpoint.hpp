@@ -3,6 +3,7 @@
 
 #include "runtime/base/settings.hpp"
 #include "runtime/control/control.hpp"
+#include "runtime/engine/scratch.hpp"
 #include "runtime/group/progress.hpp"
 #include "runtime/transport/link.hpp"
 #include "runtime/transport/shm/neighbors.hpp"
@@ -37,6 +38,7 @@ class Endpoint {
   [[nodiscard]] const std::shared_ptr<TraceFile>& trace_file() const { return trace_file_; }
   Control& control() { return control_; }
   Progress& progress() { return progress_; }
+  ScratchPool& scratch_pool() { return scratch_pool_; }
   Neighbors& neighbors() { return neighbors_; }
 
   /// Opens the device on first use. Throws `Declined` if there is none that can be used.
@@ -55,6 +57,7 @@ class Endpoint {
   std::shared_ptr<Device> device_;
   std::optional<Declined> why_no_device_;
   std::set<std::string> warned_;
+  ScratchPool scratch_pool_;
   Control control_;
   Progress progress_;
 };

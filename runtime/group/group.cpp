@@ -15,15 +15,18 @@ constexpr Clock::duration relief_time = 200us;
 constexpr Clock::duration connecting_sleep = 1ms;
 
 /// A rank that only prepares a call disagrees with one that makes it.
-std::shared_ptr<const Signature> preparation_of(const Program& program) {
-  return std::make_shared<const Signature>(
-      Signature{~program.signature_hash(), "prepare " + program.signature()->text});
+Signature preparation_of(Signature call) {
+  compiler::Wording wording = *call.wording;
+  wording.before.insert(0, "prepare ");
+  call.wording = &intern(std::move(wording));
+  return call;
 }
 
 }  // namespace
 
 Group::Group(std::shared_ptr<Endpoint> endpoint, Members members)
     : spins_(members.crowded_here ? 0 : quick_spins),
+      executor_(endpoint->scratch_pool()),
       endpoint_(std::move(endpoint)),
       members_(std::move(members)),
       record_(endpoint_->control().join(members_.group)),
@@ -57,30 +60,42 @@ std::unique_lock<std::mutex> Group::try_hold() {
 }
 
 void Group::run(Program& program, const void* input, void* output) {
-  if (busy_.load(std::memory_order_acquire) || !program.attached()) [[unlikely]] {
+  if (busy_.load(std::memory_order_acquire)) [[unlikely]] {
     Request request{&program, input, output};
     return run_queued(request);
   }
-  executor_.begin(program, input, output, record_.history.record(program.signature_hash()));
+  const std::uint64_t number = record(program, program.signature());
+  Phase reached = Phase::connecting;
   try {
-    if (executor_.advance()) return;
-    for (int spin = spins_; spin != 0; --spin) {
-      relax();
+    if (program.attached() || try_to_attach(program)) {
+      reached = Phase::running;
+      executor_.begin(program, input, output, number);
       if (executor_.advance()) return;
+      for (int spin = spins_; spin != 0; --spin) {
+        relax();
+        if (executor_.advance()) return;
+      }
     }
   } catch (...) {
     const std::unique_lock lock = hold();
     fail_with_current_exception(&program);
     throw_failure();
   }
-  finish_blocking(program);
+  Request request{&program, input, output};
+  finish_blocking(request, reached);
 }
 
-void Group::finish_blocking(Program& program) {
-  Request request{&program};
+bool Group::try_to_attach(Program& program) {
+  if (!links_.connect(program.peers())) return false;
+  executor_.reserve(program);
+  links_.attach(program);
+  return true;
+}
+
+void Group::finish_blocking(Request& request, Phase reached) {
   const std::unique_lock lock = hold();
   enqueue(request);
-  phase_ = Phase::running;
+  phase_ = reached;
   await(request);
 }
 
@@ -147,18 +162,15 @@ void Group::await(Request& request) {
 bool Group::advance_call(Request& request) {
   Program& program = *request.program;
   if (phase_ == Phase::idle) {
-    if (!program.attached()) endpoint_->control().learn(record_, program.signature());
-    std::shared_ptr<const Signature> preparation;
-    if (request.only_connect) endpoint_->control().learn(record_, preparation = preparation_of(program));
-    record_.history.record(preparation ? preparation->hash : program.signature_hash());
+    if (request.only_connect) {
+      record(program, preparation_of(program.signature()));
+    } else {
+      record(program, program.signature());
+    }
     phase_ = Phase::connecting;
   }
   if (phase_ == Phase::connecting) {
-    if (!program.attached()) {
-      if (!links_.connect(program.plan().peers)) return false;
-      executor_.reserve(program);
-      links_.attach(program);
-    }
+    if (!program.attached() && !try_to_attach(program)) return false;
     if (request.only_connect) return true;
     executor_.begin(program, request.input, request.output, record_.history.calls_started() - 1);
     if (trace_) trace_->begin_call(program, record_.history.calls_started() - 1);
@@ -232,7 +244,7 @@ void Group::arm(Wakeups& wakeups) {
 
 Stall Group::describe_stall(const Request& request) {
   const Plan& plan = request.program->plan();
-  Stall stall{*request.program->signature(), {}};
+  Stall stall{request.program->signature(), {}, request.program->skips_idle_peers()};
   if (phase_ == Phase::connecting) {
     for (const int peer : links_.connecting()) {
       const auto uses_peer = [&](const Plan::Operation& o) {
@@ -264,7 +276,7 @@ void Group::fail_with_current_exception(const Program* program) {
   try {
     throw;
   } catch (const LinkFault& fault) {
-    fail(program == nullptr ? Error(fault) : watchdog_.explain(fault, *program->signature()));
+    fail(program == nullptr ? Error(fault) : watchdog_.explain(fault, *program));
   } catch (const Error& error) {
     fail(error);
   } catch (const std::bad_alloc&) {

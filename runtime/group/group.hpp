@@ -37,10 +37,11 @@ class Group {
   [[nodiscard]] int size() const { return members_.size(); }
   [[nodiscard]] const Members& members() const { return members_; }
   [[nodiscard]] const std::shared_ptr<Endpoint>& endpoint() const { return endpoint_; }
+  [[nodiscard]] std::uint64_t calls_started() const { return record_.history.calls_started(); }
 
   /// A blocking call.
   void run(Program& program, const void* input, void* output);
-  /// Collective: makes the links and reserves the memory that `program` needs, and attaches it.
+  /// Collective: makes the links that `program` needs, and attaches it.
   void connect(Program& program);
 
   /// Never waits for another rank.
@@ -71,7 +72,14 @@ class Group {
   void run_queued(Request& request);
   void enqueue(Request& request);
   void await(Request& request);
-  void finish_blocking(Program& program);
+  std::uint64_t record(const Program& program, const Signature& signature) {
+    if (program.skips_idle_peers()) [[unlikely]]
+      record_.history.record_exchanges(program.peers(), size());
+    return record_.history.record(signature);
+  }
+  /// False while links are still being set up.
+  bool try_to_attach(Program& program);
+  void finish_blocking(Request& request, Phase reached);
   bool advance_call(Request& request);
   Clock::duration advance_queue(Wakeups* wakeups);
   Clock::duration watch_stall(const Request& request, bool progressed);

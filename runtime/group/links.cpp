@@ -133,19 +133,19 @@ bool Links::connect(const std::vector<int>& peers) {
 
 void Links::attach(Program& program) {
   const Plan& plan = program.plan();
-  std::vector<LinkBinding> bindings;
-  bindings.reserve(plan.peers.size());
-  for (const int peer : plan.peers) {
-    Link& link = *ready_.at(peer);
-    bindings.push_back({&link, link.transport(), short_bytes(link.transport(), endpoint_.settings())});
-  }
+  bindings_.assign(plan.peers.size(), {});
   for (std::size_t i = 0; i < plan.operations.size(); ++i) {
-    const std::uint32_t link = plan.operations[i].link;
-    if (link != Plan::none && program.operations()[i].bytes > bindings[link].short_bytes) {
-      static_cast<Link*>(bindings[link].port)->reserve_for_long_messages();
+    const std::uint32_t index = plan.operations[i].link;
+    if (index == Plan::none || program.operations()[i].skipped) continue;
+    LinkBinding& binding = bindings_[index];
+    if (binding.port == nullptr) {
+      Link& link = *ready_.at(plan.peers[index]);
+      binding = {&link, link.transport(), short_bytes(link.transport(), endpoint_.settings())};
     }
+    if (program.operations()[i].bytes > binding.short_bytes)
+      static_cast<Link*>(binding.port)->reserve_for_long_messages();
   }
-  program.attach(bindings);
+  program.attach(bindings_);
 }
 
 std::vector<int> Links::connecting() const {

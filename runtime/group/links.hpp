@@ -44,6 +44,7 @@ class Links {
   std::shared_ptr<SharedCopies> shared_copies_;
   std::map<int, std::unique_ptr<Link>> ready_;
   std::map<int, std::unique_ptr<Attempt>> attempts_;
+  std::vector<LinkBinding> bindings_;  ///< For `attach`, which must not allocate once it has run a few times.
   std::uint64_t activity_ = 0;
 };
 

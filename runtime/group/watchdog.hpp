@@ -16,6 +16,7 @@ struct Stall {
 
   const Signature& call;
   std::vector<Wait> waits;
+  bool skips_idle_peers = false;
 };
 
 class Watchdog {
@@ -39,16 +40,18 @@ class Watchdog {
   void check(Clock::duration idle, const Stall& stall);
 
   /// The cause behind a link's fault, if its peer or the group can tell within a moment; else the fault.
-  Error explain(const LinkFault& fault, const Signature& call);
+  Error explain(const LinkFault& fault, const Program& program);
 
  private:
   static constexpr std::chrono::milliseconds first_check{100};
   static constexpr std::chrono::milliseconds first_query{200};
 
-  std::optional<Error> find_disagreement(int peer, const std::optional<Account>& theirs);
+  std::optional<Error> find_disagreement(int peer, const std::optional<CallLog>& theirs);
   std::optional<Error> find_death(int peer, const Signature& call);
-  [[nodiscard]] std::optional<Error> find_departure(int peer, const std::optional<Account>& theirs,
+  [[nodiscard]] std::optional<Error> find_departure(int peer, const std::optional<CallLog>& theirs,
                                                     const Signature& call) const;
+  [[nodiscard]] std::optional<Error> find_skip(int peer, const std::optional<CallLog>& theirs,
+                                               const Stall& stall) const;
   void check_peer(int peer, Clock::duration idle, const Stall& stall);
   void check_bystanders(const Stall& stall);
   std::string report(Clock::duration idle, const Stall& stall);

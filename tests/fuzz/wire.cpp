@@ -19,10 +19,10 @@ Connection arrival_of(std::string_view bytes) {
   return Connection{std::move(near)};
 }
 
-void read_accounts(std::string_view bytes) {
+void read_logs(std::string_view bytes) {
   Packet packet{std::string{bytes}};
-  const Account a = Account::decode(packet);
-  const Account b = Account::decode(packet);
+  const CallLog a = CallLog::decode(packet);
+  const CallLog b = CallLog::decode(packet);
   const std::optional<std::uint64_t> call = first_disagreement(a, b);
   if (call) throw Error(Cause::mismatch, a.text_of_call(*call) + b.text_of_call(*call));
 }
@@ -65,7 +65,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string_view bytes{reinterpret_cast<const char*>(data) + 1, size - 1};
   try {
     switch (data[0] % 5) {
-      case 0: read_accounts(bytes); break;
+      case 0: read_logs(bytes); break;
       case 1: serve_hub(bytes); break;
       case 2: answer_spoke(bytes); break;
       default: call_control(bytes, data[0] % 5 == 3);

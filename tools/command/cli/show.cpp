@@ -83,7 +83,7 @@ class ShowCommand final : public Command {
       links.push_back({nullptr, transport, runtime::short_bytes(transport, settings)});
     }
     program.attach(links);
-    fmt::print("; rank {} of {}: {}\n{}", rank, group.size, program.signature()->text,
+    fmt::print("; rank {} of {}: {}\n{}", rank, group.size, program.signature().text(),
                runtime::jit_listing(program, settings));
   }
 
