@@ -274,6 +274,8 @@ TEST_CASE("a rank that can't make its plan fails the call on the others too") {
 })"));
     char byte = 0;
     world.prepare({.kind = Kind::reduce, .input = &byte, .output = &byte, .count = std::size_t{1} << 60});
+    // A link over shared memory does not wait for its peer, so the others learn of it when they next wait.
+    world.barrier();
   };
   check_all_say(errors_of(4, {}, body), {"longer than the limit"});
 }

@@ -157,7 +157,8 @@ TEST_CASE("a failed group stays failed, and frees what it held") {
       CHECK(error_of([&] { link_all(group); }) == error);
       CHECK(Internals::transports(group).empty());
       const long freed = held - measure(group, 1);
-      if (group.rank() == 0) CHECK(freed > 0);
+      // Over shared memory, a group has no mapping or descriptor of its own.
+      if (group.rank() == 0) CHECK(freed == (transport == std::string{"tcp"} ? 2 : 0));
     });
     CHECK(open_descriptors() == descriptors_before);
     CHECK(shared_mappings() == 0);

@@ -1,9 +1,11 @@
-// Learns whether a shared-memory link's long messages cost less in one copy or in two. That depends on the
-// length, the kernel and how far apart the two cores are, which can change while a job runs.
+// Learns whether a shared-memory link's long messages cost less in one copy by the kernel or in two through
+// slots. That depends on the length, the kernel and how far apart the two cores are.
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <vector>
+
+#include "runtime/transport/shm/way_chooser.hpp"
 
 namespace tutti::runtime {
 
@@ -20,14 +22,7 @@ class CopyMeter {
   [[nodiscard]] std::uint32_t wants_to_read() const { return wants_to_read_; }
 
  private:
-  struct Band {
-    double read = 0;
-    double chunks = 0;
-    int since_trial = 0;
-    int trial_interval = 1;
-  };
-
-  std::array<Band, 8> bands_;
+  std::vector<WayChooser> bands_;  ///< One for each bit, once the link has had a long message.
   std::uint32_t wants_to_read_ = 0;
 };
 

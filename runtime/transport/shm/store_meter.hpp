@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include "runtime/transport/shm/way_chooser.hpp"
+
 namespace tutti::runtime {
 
 /// It works in rounds of fills that all go one way. Only the last few of a round are timed, because the first
@@ -17,24 +19,24 @@ class StoreMeter {
   };
 
   /// How to make the next fill. If it is timed, `record` must follow.
-  Fill next() { return {streaming_wins_ != on_trial_, --fills_left_ < timed_fills}; }
+  Fill next() { return {chooser_.next() == streaming, --fills_left_ < timed_fills}; }
   /// In any unit of time per byte.
   void record(double cost);
 
  private:
+  static constexpr WayChooser::Way streaming = 1;
   static constexpr int timed_fills = 3;
   static constexpr int usual_fills = 64;
 
-  void end_round(double cost);
+  /// Streamed data reaches the receiver from memory, which the sender's clock does not see. What streaming
+  /// costs hardly changes, whereas the other cost follows the cores, and so is tried more often. A round's
+  /// median needs no smoothing.
+  static constexpr WayChooser::Habits habits{
+      .weights = {1, 1.2}, .longest_waits = {4, 32}, .fastest_rise = 1000, .doubts_a_change = true};
 
+  WayChooser chooser_{habits};
   std::array<double, timed_fills> samples_{};
-  double cached_cost_ = 0;
-  double streaming_cost_ = 0;  ///< 0 until it has been tried.
   int fills_left_ = usual_fills;
-  int rounds_since_trial_ = 0;
-  int trial_interval_ = 1;
-  bool streaming_wins_ = false;
-  bool on_trial_ = false;
 };
 
 }  // namespace tutti::runtime

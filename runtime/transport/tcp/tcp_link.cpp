@@ -26,6 +26,12 @@ constexpr std::size_t shortest_direct_run = 8 << 10;
 /// cache. This just fits two of the 64 KiB packets that the kernel hands to a device.
 constexpr std::size_t longest_write = 127 << 10;
 
+/// What comes before the payload of a long message: the header, and then the padding. With the padding in
+/// front, a message has wholly left once its last byte has.
+std::size_t lead_bytes(const Message& message) {
+  return header_bytes + padded(message.bytes()) - message.bytes();
+}
+
 class TcpLink final : public Link {
  public:
   explicit TcpLink(const LinkContext& context)
@@ -61,36 +67,18 @@ class TcpLink final : public Link {
   }
 
   bool push(Message& message) override {
-    const std::uint64_t at = message.moved();
     if (engine::tcp::reserve(*this) == nullptr) return false;
-    if (!std::exchange(sending_, true)) {
-      engine::put_stamp_before(out_slots + header_bytes, message.stamp());
-      header_left_ = header_bytes;
+    if (!sending_) begin_frame(message);
+    const std::size_t taken = send_runs(unsent_lead_, next_run(message));
+    const std::size_t taken_of_lead = std::min(taken, unsent_lead_.size());
+    unsent_lead_ = unsent_lead_.subspan(taken_of_lead);
+    message.sent_up_to(message.moved() + taken - taken_of_lead);
+    if (message.moved() == message.bytes()) {
+      sending_ = false;
+      ++sent;
     }
-    std::span<const std::byte> run = message.source_at(at);
-    if (run.size() < shortest_direct_run && run.size() < message.bytes() - at) {
-      const std::size_t length = std::min<std::uint64_t>(chunk_bytes_, message.bytes() - at);
-      message.gather(at, out_slots + header_bytes, length);
-      run = {out_slots + header_bytes, length};
-    }
-    run = run.first(std::min(run.size(), longest_write));
-    // The padding goes first, so that a message has wholly left once its last byte has.
-    static constexpr std::array<std::byte, header_bytes> zeros{};
-    if (header_left_ == header_bytes) padding_left_ = padded(message.bytes()) - message.bytes();
-    std::size_t taken = send_runs({{{out_slots + header_bytes - header_left_, header_left_},
-                                    {const_cast<std::byte*>(zeros.data()), padding_left_},
-                                    {const_cast<std::byte*>(run.data()), run.size()}}});
-    const bool active = taken != 0;
-    for (std::size_t* left : {&header_left_, &padding_left_}) {
-      const std::size_t share = std::min(taken, *left);
-      *left -= share;
-      taken -= share;
-    }
-    message.sent_up_to(at + taken);
-    sending_ = message.moved() != message.bytes();
-    sent += sending_ ? 0 : 1;
     throw_if_failed();
-    return active;
+    return taken != 0;
   }
 
   bool pull(Message& message) override {
@@ -144,7 +132,28 @@ class TcpLink final : public Link {
     if (error_ != 0) fail(Cause::peer, std::generic_category().message(error_));
   }
 
-  std::size_t send_runs(std::array<iovec, 3> runs) {
+  void begin_frame(const Message& message) {
+    engine::put_stamp_before(lead_.data() + header_bytes, message.stamp());
+    unsent_lead_ = std::span{lead_}.first(lead_bytes(message));
+    sending_ = true;
+  }
+
+  /// The next bytes of the payload: where they lie or, if they lie in short runs, gathered in the link's
+  /// buffer.
+  std::span<const std::byte> next_run(const Message& message) {
+    const std::uint64_t left = message.bytes() - message.moved();
+    std::span<const std::byte> run = message.source_at(message.moved());
+    if (run.size() < shortest_direct_run && run.size() < left) {
+      run = {out_slots, std::min<std::uint64_t>(chunk_bytes_, left)};
+      message.gather(message.moved(), out_slots, run.size());
+    }
+    return run.first(std::min(run.size(), longest_write));
+  }
+
+  /// Returns how many bytes of the two the socket took.
+  std::size_t send_runs(std::span<const std::byte> first, std::span<const std::byte> second) {
+    std::array<iovec, 2> runs{{{const_cast<std::byte*>(first.data()), first.size()},
+                               {const_cast<std::byte*>(second.data()), second.size()}}};
     msghdr header{};
     header.msg_iov = runs.data();
     header.msg_iovlen = runs.size();
@@ -201,7 +210,7 @@ class TcpLink final : public Link {
     const std::byte* start = engine::tcp::peek(*this, 0);
     if (start == nullptr) return false;
     expect(message);
-    const std::size_t lead = header_bytes + padded(message.bytes()) - message.bytes();
+    const std::size_t lead = lead_bytes(message);
     if (tcp.end - tcp.begin < lead) read(lead);
     if (tcp.end - tcp.begin < lead) return false;
     tcp.begin += static_cast<std::uint32_t>(lead);
@@ -230,8 +239,8 @@ class TcpLink final : public Link {
   Descriptor socket_;
   int error_ = 0;
   std::size_t frame_bytes_ = 0;
-  std::size_t header_left_ = 0;
-  std::size_t padding_left_ = 0;
+  std::array<std::byte, 2 * header_bytes> lead_{};
+  std::span<const std::byte> unsent_lead_;
   bool offered_ = false;
   bool accepted_ = false;
   bool sending_ = false;
