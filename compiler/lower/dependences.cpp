@@ -1,5 +1,7 @@
 #include "compiler/lower/dependences.hpp"
 
+#include <boost/container/small_vector.hpp>
+
 #include "compiler/lower/interval_map.hpp"
 
 namespace tutti::compiler {
@@ -12,12 +14,13 @@ struct Access {
 
 struct History {
   Access writer;
-  std::vector<Access> readers;  ///< Since that write.
+  boost::container::small_vector<Access, 2> readers;  ///< Since that write.
 };
 
 class DependenceFinder {
  public:
-  DependenceFinder(Plan& plan, const LengthClasses& lengths) : plan_(plan), lengths_(lengths) {}
+  DependenceFinder(Plan& plan, const LengthClasses& lengths, std::pmr::memory_resource& memory)
+      : plan_(plan), lengths_(lengths), blocks_(memory), found_(&memory) {}
 
   void add(std::uint32_t index) {
     Plan::Operation& operation = plan_.operations[index];
@@ -56,20 +59,21 @@ class DependenceFinder {
     blocks_.update(place, blocks, [&](Plan::Place, std::int64_t, History& history) {
       conflict(history.writer, access);
       for (const Access reader : history.readers) conflict(reader, access);
-      history = {access, {}};
+      history.writer = access;
+      history.readers.clear();
     });
   }
 
   /// Whether equal places in the two messages are also equal offsets in bytes.
   [[nodiscard]] bool cut_alike(const Plan::Operation& a, const Plan::Operation& b) const {
     if (a.parts.size() != b.parts.size()) return false;
-    const auto length_class = [&](const Plan::Operation& operation, const Plan::Part& part) {
-      return lengths_.of(operation.opcode == Opcode::send ? part.source : part.target);
+    const auto measured = [](const Plan::Operation& operation, const Plan::Part& part) {
+      return operation.opcode == Opcode::send ? part.source : part.target;
     };
     for (std::uint32_t i = 0; i < a.parts.size(); ++i) {
       const Plan::Part& x = plan_.parts[a.parts.begin + i];
       const Plan::Part& y = plan_.parts[b.parts.begin + i];
-      if (x.blocks != y.blocks || length_class(a, x) != length_class(b, y)) return false;
+      if (x.blocks != y.blocks || !lengths_.are_equally_long(measured(a, x), measured(b, y))) return false;
     }
     return true;
   }
@@ -77,13 +81,30 @@ class DependenceFinder {
   Plan& plan_;
   const LengthClasses& lengths_;
   IntervalMap<History> blocks_;
-  std::map<std::uint32_t, bool> found_;
+  std::pmr::map<std::uint32_t, bool>
+      found_;  ///< By earlier operation: whether all conflicts are at equal places.
 };
+
+bool overlap(Plan::Place a, std::int64_t a_blocks, Plan::Place b, std::int64_t b_blocks) {
+  return a.buffer == b.buffer && a.block < b.block + b_blocks && b.block < a.block + a_blocks;
+}
+
+/// Most steps are one operation, or a send and a receive of one part each, and need no search.
+bool is_plainly_independent(const Plan& plan, Plan::Range step) {
+  if (step.size() != 2) return step.size() < 2;
+  const Plan::Operation& first = plan.operations[step.begin];
+  const Plan::Operation& second = plan.operations[step.begin + 1];
+  if (first.opcode != Opcode::send || first.parts.size() != 1 || second.parts.size() != 1) return false;
+  const Plan::Part& sent = plan.parts[first.parts.begin];
+  const Plan::Part& written = plan.parts[second.parts.begin];
+  return second.opcode == Opcode::send || !overlap(sent.source, sent.blocks, written.target, written.blocks);
+}
 
 }  // namespace
 
-void add_dependences(Plan& plan, const LengthClasses& lengths) {
-  DependenceFinder finder(plan, lengths);
+void add_dependences(Plan& plan, const LengthClasses& lengths, std::pmr::memory_resource& memory) {
+  if (is_plainly_independent(plan, plan.steps.back())) return;
+  DependenceFinder finder(plan, lengths, memory);
   for (auto i = plan.steps.back().begin; i != plan.steps.back().end; ++i) finder.add(i);
 }
 

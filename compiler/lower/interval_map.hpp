@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory_resource>
 
 #include "compiler/plan/plan.hpp"
 
@@ -11,6 +12,10 @@ template <class Value>
 class IntervalMap {
  public:
   using Place = Plan::Place;
+
+  explicit IntervalMap(std::pmr::memory_resource& memory) : runs_(&memory) {}
+
+  void clear() { runs_.clear(); }
 
   /// Calls `visit(first, blocks, value)` on the runs that make up the range, cutting those at its edges.
   /// A value that mentions positions must do so relative to its block, as both halves of a cut run keep it.
@@ -43,7 +48,7 @@ class IntervalMap {
     return runs_.try_emplace(after, key, std::prev(after)->second);
   }
 
-  std::map<Key, Value> runs_;
+  std::pmr::map<Key, Value> runs_;
 };
 
 }  // namespace tutti::compiler

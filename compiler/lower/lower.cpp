@@ -4,6 +4,9 @@
 #include "compiler/lower/lower.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
+#include <memory_resource>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -67,13 +70,16 @@ class Lowering {
   Lowering(const Schedule& schedule, const Target& target)
       : schedule_(schedule), lengths_(schedule, target.uneven) {
     plan_.pieces = schedule.pieces;
+    plan_.operations.reserve(schedule.transfers.size());
+    plan_.parts.reserve(schedule.transfers.size());
     plan_.scratch_blocks = schedule.scratch_blocks;
   }
 
   void add_step(std::span<const Transfer> transfers) {
     const auto first = static_cast<std::uint32_t>(plan_.operations.size());
-    folds_ = {};
+    folds_.clear();
     last_message_.clear();
+    step_memory_.release();
     next_temporary_ = schedule_.scratch_blocks;
     add_sends(transfers);
     for (const Transfer& transfer : transfers) {
@@ -82,7 +88,7 @@ class Lowering {
     add_arrivals(transfers);
     if (plan_.operations.size() == first) return;
     plan_.steps.push_back({first, static_cast<std::uint32_t>(plan_.operations.size())});
-    add_dependences(plan_, lengths_);
+    add_dependences(plan_, lengths_, step_memory_);
   }
 
   Plan finish(std::string name) {
@@ -94,8 +100,8 @@ class Lowering {
  private:
   /// In written order, except that messages for one peer go together, to be posted as one chain.
   void add_sends(std::span<const Transfer> transfers) {
-    std::unordered_map<int, std::size_t> turn;
-    std::vector<std::pair<std::size_t, const Transfer*>> sends;
+    std::pmr::map<int, std::size_t> turn(&step_memory_);
+    std::pmr::vector<std::pair<std::size_t, const Transfer*>> sends(&step_memory_);
     for (const Transfer& transfer : transfers) {
       if (transfer.action != Action::send) continue;
       sends.emplace_back(turn.try_emplace(transfer.peer, turn.size()).first->second, &transfer);
@@ -118,7 +124,7 @@ class Lowering {
   }
 
   void add_arrivals(std::span<const Transfer> transfers) {
-    std::vector<const Transfer*> arrivals;
+    std::pmr::vector<const Transfer*> arrivals(&step_memory_);
     bool reduces = false;
     for (const Transfer& transfer : transfers) {
       if (transfer.action == Action::send || transfer.action == Action::copy) continue;
@@ -127,8 +133,9 @@ class Lowering {
       reduces |= transfer.action != Action::recv;
     }
     if (reduces) {
-      std::stable_sort(arrivals.begin(), arrivals.end(),
-                       [&](const Transfer* a, const Transfer* b) { return rank_of(*a) < rank_of(*b); });
+      std::sort(arrivals.begin(), arrivals.end(), [&](const Transfer* a, const Transfer* b) {
+        return std::pair(rank_of(*a), a) < std::pair(rank_of(*b), b);
+      });
     }
     const auto is_lower = [&](const Transfer* arrival) {
       return reduces && rank_of(*arrival) < schedule_.rank;
@@ -296,8 +303,12 @@ class Lowering {
   std::unordered_map<int, std::uint32_t> links_;
   std::unordered_map<const dsl::Location*, std::uint32_t> lines_;
 
-  IntervalMap<Fold> folds_;
-  std::map<std::pair<int, Opcode>, std::uint32_t> last_message_;
+  // What follows lasts for one step. A usual step fits the first block of its memory, and so allocates
+  // nothing.
+  std::array<std::byte, 4096> first_block_;
+  std::pmr::monotonic_buffer_resource step_memory_{first_block_.data(), first_block_.size()};
+  IntervalMap<Fold> folds_{step_memory_};
+  std::pmr::map<std::pair<int, Opcode>, std::uint32_t> last_message_{&step_memory_};
   std::int64_t next_temporary_ = 0;
 };
 

@@ -49,12 +49,18 @@ void add_before_steps(Schedule& schedule, std::vector<Transfer> added) {
 }
 
 void tidy(Schedule& schedule) {
-  std::erase_if(schedule.transfers, [](const Transfer& t) { return !is_message(t.action) && t.to.empty(); });
-  std::uint32_t number = 0;
-  for_each_step(schedule, [&](std::span<Transfer> step) {
-    for (Transfer& transfer : step) transfer.step = number;
-    ++number;
-  });
+  // It runs after every pass, so it goes through the transfers only once.
+  auto kept = schedule.transfers.begin();
+  std::uint32_t old_step = 0;
+  std::uint32_t new_step = 0;
+  for (Transfer& transfer : schedule.transfers) {
+    if (!is_message(transfer.action) && transfer.to.empty()) continue;
+    if (kept != schedule.transfers.begin() && transfer.step != old_step) ++new_step;
+    old_step = std::exchange(transfer.step, new_step);
+    if (&*kept != &transfer) *kept = std::move(transfer);
+    ++kept;
+  }
+  schedule.transfers.erase(kept, schedule.transfers.end());
 }
 
 std::int64_t scratch_period(const Schedule& schedule, const Target& target) {

@@ -49,12 +49,12 @@ Fault unmatched(const Schedule& waiter, std::size_t index, const Schedule& peer)
 /// Follows each rank's first open message. No rank on the way has finished, so the walk comes round.
 std::vector<Wait> find_cycle(std::span<const SimulatedRank> ranks) {
   const auto first_open = [&](int rank) {
-    std::size_t index = ranks[rank].machine.first();
+    std::size_t index = ranks[rank].memory.first();
     while (!ranks[rank].messages[index].is_open) ++index;
     return index;
   };
   int rank = 0;
-  while (ranks[rank].machine.finished()) ++rank;
+  while (ranks[rank].memory.finished()) ++rank;
   std::vector<bool> seen(ranks.size());
   for (; !seen[rank]; rank = ranks[rank].schedule->transfers[first_open(rank)].peer) seen[rank] = true;
   std::vector<Wait> cycle;
@@ -70,7 +70,7 @@ std::vector<Wait> find_cycle(std::span<const SimulatedRank> ranks) {
 std::string other_half_text(std::span<const SimulatedRank> ranks, const Wait& wait) {
   const std::uint32_t other = ranks[wait.rank].messages[wait.transfer].other_half;
   const char* verb = wait.action == Action::send ? "receives" : "sends";
-  if (other == Message::no_other_half) return fmt::format(", which never {} it", verb);
+  if (other == TransferState::no_other_half) return fmt::format(", which never {} it", verb);
   return fmt::format(", which {} it only later, on line {}", verb,
                      ranks[wait.peer].schedule->transfers[other].where->line);
 }
@@ -107,10 +107,10 @@ Fault deadlock(std::span<const SimulatedRank> ranks) {
 
 Fault explain_stall(std::span<const SimulatedRank> ranks) {
   for (const SimulatedRank& rank : ranks) {
-    for (std::size_t i = rank.machine.first(); i < rank.machine.end(); ++i) {
+    for (std::size_t i = rank.memory.first(); i < rank.memory.end(); ++i) {
       if (!rank.messages[i].is_open) continue;
       const SimulatedRank& peer = ranks[rank.schedule->transfers[i].peer];
-      if (peer.machine.finished()) return unmatched(*rank.schedule, i, *peer.schedule);
+      if (peer.memory.finished()) return unmatched(*rank.schedule, i, *peer.schedule);
     }
   }
   return deadlock(ranks);

@@ -45,9 +45,6 @@ class RowLengths {
                        [&](const Transfer& transfer) { return match(transfer.from, *this, transfer.to); });
   }
 
- private:
-  static constexpr std::int64_t unknown = -1;
-
   /// A name for the length of the row that the block is in.
   [[nodiscard]] std::int64_t length_of(Run block) const {
     const std::int64_t rank = schedule_.rank;
@@ -59,6 +56,9 @@ class RowLengths {
     const bool knows_all = !dsl::traits(schedule_.kind).rooted || rank == schedule_.root;
     return knows_all || row == rank ? row : unknown;
   }
+
+ private:
+  static constexpr std::int64_t unknown = -1;
 
   const Schedule& schedule_;
   bool in_place_;

@@ -31,7 +31,7 @@ class PairTable {
 
   std::uint32_t number(Pair pair) {
     if (2 * pairs_.size() >= slots_.size()) grow();
-    std::uint32_t& slot = slot_of(pair);
+    std::uint32_t& slot = slots_[place_of(pair)];
     if (slot == 0) {
       slot = end();
       pairs_.push_back(pair);
@@ -39,15 +39,18 @@ class PairTable {
     return slot;
   }
 
+  /// 0 if the pair has no number.
+  [[nodiscard]] std::uint32_t find(Pair pair) const { return slots_.empty() ? 0 : slots_[place_of(pair)]; }
+
   Pair operator[](std::uint32_t number) const { return pairs_[number - first_]; }
   [[nodiscard]] std::uint32_t first() const { return first_; }
   [[nodiscard]] std::uint32_t end() const { return first_ + static_cast<std::uint32_t>(pairs_.size()); }
 
  private:
-  std::uint32_t& slot_of(Pair pair) {
+  [[nodiscard]] std::size_t place_of(Pair pair) const {
     for (std::size_t at = pair.hash();; ++at) {
-      std::uint32_t& slot = slots_[at & (slots_.size() - 1)];
-      if (slot == 0 || (*this)[slot] == pair) return slot;
+      const std::size_t place = at & (slots_.size() - 1);
+      if (slots_[place] == 0 || (*this)[slots_[place]] == pair) return place;
     }
   }
 
@@ -56,7 +59,7 @@ class PairTable {
     // Each of the size / 4 new pairs has two slots, itself and a summary, in vectors that move as they grow.
     meter_.spend({static_cast<std::int64_t>(4 * size), static_cast<std::int64_t>(12 * size)});
     slots_.assign(size, 0);
-    for (std::uint32_t old = first_; old < end(); ++old) slot_of((*this)[old]) = old;
+    for (std::uint32_t old = first_; old < end(); ++old) slots_[place_of((*this)[old])] = old;
   }
 
   std::uint32_t first_;

@@ -2,22 +2,43 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <functional>
+#include <future>
+#include <span>
 #include <utility>
 
-#include "compiler/verify/replay.hpp"
 #include "compiler/verify/results.hpp"
 
 namespace tutti::compiler {
 namespace {
 
+// The work of a proof, in the meter's units of about 10 ns. They cover all stages together, and
+// are set so that the sum is near the measured time of the library's rings and butterflies.
+constexpr std::int64_t work_to_start_evaluating = 50;
+constexpr std::int64_t evaluation_steps_per_work = 2;
+constexpr std::int64_t work_per_rank = 600;  ///< Mostly making the tables of passes and plans.
+constexpr std::int64_t work_per_transfer = 90;
+constexpr std::int64_t work_per_run = 30;
+constexpr std::int64_t work_per_block = 4;
+
+/// A vector or a `BlockIndex` may have room for this many times what it holds.
+constexpr std::int64_t slack = 2;
+/// While a rank is compiled there are the optimized schedule, a pass's new version of it, and the plan, which
+/// takes as much as two.
+constexpr std::int64_t copies_while_compiling = 4;
+/// A pass has up to three tables of blocks, and the replay of a plan has a state and a use for each.
+constexpr std::int64_t bytes_per_block_while_compiling = 32;
+
 /// What proving one rank takes.
 struct RankCost {
   Cost lasting;
-  std::int64_t passing_bytes = 0;  ///< Only while it is optimized and replayed.
+  std::int64_t passing_bytes = 0;  ///< Only while it is compiled and replayed.
 };
 
 RankCost cost_of(const Expansion& expansion, std::int64_t evaluation_steps) {
-  const Cost evaluation{50 + evaluation_steps / 2, sizeof(Expansion)};
+  const Cost evaluation{work_to_start_evaluating + evaluation_steps / evaluation_steps_per_work,
+                        sizeof(Expansion)};
   const auto* schedule = std::get_if<Schedule>(&expansion);
   if (schedule == nullptr) return {evaluation};
 
@@ -29,24 +50,27 @@ RankCost cost_of(const Expansion& expansion, std::int64_t evaluation_steps) {
   });
   const auto held = [&](Buffer buffer, bool is_callers) {
     return is_callers ? buffer_blocks(*schedule, buffer)
-                      : std::min(buffer_blocks(*schedule, buffer), 2 * named);
+                      : std::min(buffer_blocks(*schedule, buffer), slack * named);
   };
   const std::int64_t blocks =
       held(Buffer::input, dsl::has_input(schedule->kind, schedule->rank, schedule->root)) +
       held(Buffer::output, dsl::has_result(schedule->kind, schedule->rank, schedule->root)) +
-      std::min(schedule->scratch_blocks, 2 * named);
+      std::min(schedule->scratch_blocks, slack * named);
   const auto transfers = std::ssize(schedule->transfers);
   const auto bytes = [](std::int64_t count, std::size_t each) {
     return count * static_cast<std::int64_t>(each);
   };
-  const std::int64_t schedule_bytes = bytes(transfers, sizeof(Transfer)) +
-                                      bytes(std::max<std::int64_t>(runs - transfers, 0), 2 * sizeof(Run)) +
-                                      bytes(std::ssize(schedule->scratches), 2 * sizeof(Scratch));
-  const std::int64_t state_bytes = bytes(2, sizeof(SimulatedRank)) + bytes(transfers, 2 * sizeof(Message)) +
+  const std::int64_t schedule_bytes =
+      bytes(transfers, sizeof(Transfer)) +
+      bytes(std::max<std::int64_t>(runs - transfers, 0), slack * sizeof(Run)) +
+      bytes(std::ssize(schedule->scratches), slack * sizeof(Scratch));
+  const std::int64_t state_bytes = bytes(slack, sizeof(SimulatedRank)) +
+                                   bytes(transfers, slack * sizeof(TransferState)) +
                                    bytes(blocks + named, sizeof(Term));
-  return {{evaluation.work + 300 + 50 * transfers + 20 * runs + 3 * (blocks + named),
+  return {{evaluation.work + work_per_rank + work_per_transfer * transfers + work_per_run * runs +
+               work_per_block * (blocks + named),
            evaluation.bytes + schedule_bytes + state_bytes},
-          3 * schedule_bytes + 32 * (blocks + named)};
+          copies_while_compiling * schedule_bytes + bytes_per_block_while_compiling * (blocks + named)};
 }
 
 /// Refuses at once a group that would not fit even if all ranks were as cheap as the cheapest of a few.
@@ -98,6 +122,27 @@ void check_same_pieces(const std::vector<Schedule>& ranks) {
   }
 }
 
+/// How many ranks pass before the first that doesn't.
+std::size_t right_from_start(std::span<const SimulatedRank> ranks,
+                             const std::function<bool(const SimulatedRank&)>& is_right, unsigned threads) {
+  // With fewer, a thread gains little, and the memory that it takes is not small beside the simulation's.
+  constexpr std::size_t ranks_per_thread = 128;
+  const std::size_t shares =
+      std::clamp<std::size_t>(ranks.size() / ranks_per_thread, 1, std::max(threads, 1U));
+  const auto first_wrong = [&](std::size_t share) {
+    for (std::size_t rank = ranks.size() * share / shares; rank < ranks.size() * (share + 1) / shares;
+         ++rank) {
+      if (!is_right(ranks[rank])) return rank;
+    }
+    return ranks.size();
+  };
+  std::vector<std::future<std::size_t>> others;
+  for (std::size_t share = 1; share < shares; ++share) others.push_back(std::async(first_wrong, share));
+  std::size_t first = first_wrong(0);
+  for (std::future<std::size_t>& other : others) first = std::min(first, other.get());
+  return first;
+}
+
 }  // namespace
 
 Expansion expand_rank(Expander& expander, int rank) {
@@ -129,7 +174,7 @@ std::vector<Expansion> expand_group(const dsl::Definition& definition, const Cas
 }
 
 std::variant<Properties, Refusal> prove(const dsl::Definition& definition, std::vector<Expansion> ranks,
-                                        Meter& meter, Optimizer optimizer) {
+                                        Meter& meter, const Stages& stages, unsigned threads) {
   check_same_refusal(ranks);
   if (const auto* refusal = std::get_if<Refusal>(&ranks.front())) return *refusal;
   std::vector<Schedule> schedules;
@@ -139,13 +184,15 @@ std::variant<Properties, Refusal> prove(const dsl::Definition& definition, std::
 
   Simulation simulation(schedules, meter);
   const Properties properties = check_results(simulation, *definition.where);
-  Schedule optimized;
-  for (const SimulatedRank& rank : simulation.ranks()) {
-    for (const Target& target : targets_of(*rank.schedule, properties.uneven)) {
-      optimized = *rank.schedule;
-      optimizer(optimized, target, {});
-      check_optimized(rank, optimized, target, simulation.terms(), *definition.where);
-    }
+  const std::span<const SimulatedRank> all = simulation.ranks();
+  const auto is_right = [&](const SimulatedRank& rank) {
+    return std::ranges::all_of(targets_of(*rank.schedule, properties.uneven), [&](const Target& target) {
+      return compiles_right(rank, target, simulation.terms(), *definition.where, stages);
+    });
+  };
+  for (const SimulatedRank& rank : all.subspan(right_from_start(all, is_right, threads))) {
+    for (const Target& target : targets_of(*rank.schedule, properties.uneven))
+      check_compiled(rank, target, simulation.terms(), *definition.where, stages);
   }
   return properties;
 }

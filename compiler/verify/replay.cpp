@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
-#include "compiler/verify/lengths.hpp"
+#include "compiler/verify/buffer_rules.hpp"
+#include "compiler/verify/plan_replay.hpp"
 
 namespace tutti::compiler {
 namespace {
@@ -21,58 +24,44 @@ class Replay {
         optimized_(optimized),
         target_(target),
         definition_(definition),
-        lengths_(optimized, target.overlap != Overlap::none) {}
+        rules_(optimized, target, optimized.scratch_blocks) {}
 
-  void check(Terms& terms) const {
+  /// Those of `optimize`, on which lowering relies.
+  void check_promises() const {
     require(optimized_.overlap == target_.overlap && optimized_.pieces == source_.schedule->pieces,
             definition_, "has another layout than was asked for");
     for (const Transfer& transfer : optimized_.transfers) check_transfer(transfer);
     check_messages();
     check_races(optimized_);
     check_hazards();
-    check_data(terms);
+  }
+
+  void check_data(Terms& terms) const {
+    std::vector<Term> traffic = source_.traffic;
+    RankMemory memory(optimized_, terms);
+    while (!memory.finished()) {
+      memory.begin_step(traffic);
+      memory.end_step(traffic);
+    }
+    require(traffic == source_.traffic, definition_, "sends other data");
+    const std::span<const Term> result = memory.result();
+    require(std::equal(result.begin(), result.end(), source_.memory.result().begin()), definition_,
+            "ends with another result");
   }
 
  private:
   void require(bool holds, const dsl::Location& where, std::string_view problem) const {
-    if (holds) return;
-    throw Fault(dsl::Code::wrong_result, where, fmt::format("rank {} {}", optimized_.rank, problem),
-                {optimized_.rank});
-  }
-
-  [[nodiscard]] bool exists(Run run) const {
-    if (run.first < 0 || run.count <= 0) return false;
-    if (run.buffer == Buffer::scratch) return run.end() <= optimized_.scratch_blocks;
-    if (target_.overlap != Overlap::none && run.buffer != shared_memory(optimized_, target_.overlap).name)
-      return false;
-    const auto has_buffer = run.buffer == Buffer::input ? dsl::has_input : dsl::has_result;
-    return has_buffer(optimized_.kind, optimized_.rank, optimized_.root) &&
-           run.end() <= buffer_blocks(optimized_, run.buffer);
-  }
-
-  /// In place, `input` may be written only where it is `output` too.
-  [[nodiscard]] bool is_writable(Run run) const {
-    if (run.buffer == Buffer::output)
-      return optimized_.kind != dsl::Kind::bcast || optimized_.rank != optimized_.root;
-    if (run.buffer == Buffer::scratch) return true;
-    if (target_.overlap == Overlap::none) return false;
-    const Run shared = shared_memory(optimized_, target_.overlap).input;
-    return shared.first <= run.first && run.end() <= shared.end();
-  }
-
-  [[nodiscard]] bool are_equally_long(const Blocks& a, const Blocks& b) const {
-    return block_count(a) == block_count(b) && !piece_mismatch(a, b, optimized_.pieces) &&
-           (!target_.uneven || lengths_.match(a, lengths_, b));
+    if (!holds) throw miscompiled(optimized_, where, problem);
   }
 
   void check_transfer(const Transfer& transfer) const {
     for (const Run run : transfer.from)
-      require(exists(run), *transfer.where, "reads a block that it may not name");
+      require(rules_.exists(run), *transfer.where, "reads a block that it may not name");
     for (const Run run : transfer.to) {
-      require(exists(run) && is_writable(run), *transfer.where, "writes a block that it may not write");
+      require(rules_.is_writable(run), *transfer.where, "writes a block that it may not write");
     }
-    require(is_message(transfer.action) || are_equally_long(transfer.from, transfer.to), *transfer.where,
-            "moves data between blocks of different lengths");
+    require(is_message(transfer.action) || rules_.are_equally_long(transfer.from, transfer.to),
+            *transfer.where, "moves data between blocks of different lengths");
   }
 
   void check_messages() const {
@@ -85,7 +74,7 @@ class Replay {
     auto after = next_message(optimized_.transfers.begin(), optimized_);
     while (before != written.transfers.end() && after != optimized_.transfers.end()) {
       require(before->action == after->action && before->peer == after->peer &&
-                  are_equally_long(payload(*before), payload(*after)),
+                  rules_.are_equally_long(payload(*before), payload(*after)),
               *before->where, "has another message in the place of this one");
       const Transfer& old_message = *std::exchange(before, next_message(before + 1, written));
       const Transfer& new_message = *std::exchange(after, next_message(after + 1, optimized_));
@@ -124,25 +113,36 @@ class Replay {
     });
   }
 
-  void check_data(Terms& terms) const {
-    std::vector<Term> traffic = source_.traffic;
-    Machine machine(optimized_, terms);
-    while (!machine.finished()) {
-      machine.begin_step(traffic);
-      machine.end_step(traffic);
-    }
-    require(traffic == source_.traffic, definition_, "sends other data");
-    const std::span<const Term> result = machine.result();
-    require(std::equal(result.begin(), result.end(), source_.machine.result().begin()), definition_,
-            "ends with another result");
-  }
-
   const SimulatedRank& source_;
   const Schedule& optimized_;
   const Target& target_;
   const dsl::Location& definition_;
-  RowLengths lengths_;
+  BufferRules rules_;
 };
+
+/// It is flattened, or the linker may take the copying of transfers from a file that is built unoptimized.
+[[gnu::flatten]] Schedule optimized_copy(const Schedule& schedule, const Target& target,
+                                         const Stages& stages) {
+  Schedule copy = schedule;
+  stages.optimize(copy, target, {});
+  return copy;
+}
+
+/// Runs a check of one stage of the compiler, and marks a fault that it finds as that stage's bug.
+void blame(std::string_view stage, const Target& target, const auto& check) {
+  try {
+    check();
+  } catch (const Fault& fault) {
+    constexpr std::array<std::string_view, 3> overlaps{
+        "separate buffers", "buffers that start at one address", "one buffer that is a row of the other"};
+    std::string& message = fault.failure().diagnostic.remark.message;
+    message = fmt::format("{} once {} for {}{}; the schedule is sound, so this is a compiler bug", message,
+                          stage, overlaps[static_cast<std::size_t>(target.overlap)],
+                          target.uneven ? " and uneven rows" : "");
+    fault.failure().compiler_bug = true;
+    throw;
+  }
+}
 
 }  // namespace
 
@@ -158,20 +158,29 @@ std::vector<Target> targets_of(const Schedule& schedule, bool allows_uneven) {
   return targets;
 }
 
-void check_optimized(const SimulatedRank& source, const Schedule& optimized, const Target& target,
-                     Terms& terms, const dsl::Location& definition) {
+void check_compiled(const SimulatedRank& source, const Target& target, Terms& terms,
+                    const dsl::Location& definition, const Stages& stages) {
+  const Schedule optimized = optimized_copy(*source.schedule, target, stages);
+  const Replay replay(source, optimized, target, definition);
+  blame("optimized", target, [&] { replay.check_promises(); });
+  const Plan plan = stages.lower(optimized, target, {});
   try {
-    Replay(source, optimized, target, definition).check(terms);
-  } catch (const Fault& fault) {
-    constexpr std::array<std::string_view, 3> overlaps{
-        "separate buffers", "buffers that start at one address", "one buffer that is a row of the other"};
-    std::string& message = fault.failure().diagnostic.remark.message;
-    message = fmt::format("{} once optimized for {}{}; the schedule is sound, so this is a compiler bug",
-                          message, overlaps[static_cast<std::size_t>(target.overlap)],
-                          target.uneven ? " and uneven rows" : "");
-    fault.failure().compiler_bug = true;
+    blame("lowered", target, [&] { check_plan(source, optimized, plan, target, terms, definition); });
+  } catch (const Fault&) {
+    // A right plan needs no right schedule, so that is replayed only to tell which stage is at fault.
+    blame("optimized", target, [&] { replay.check_data(terms); });
     throw;
   }
+}
+
+bool compiles_right(const SimulatedRank& source, const Target& target, const Terms& terms,
+                    const dsl::Location& definition, const Stages& stages) try {
+  const Schedule optimized = optimized_copy(*source.schedule, target, stages);
+  Replay(source, optimized, target, definition).check_promises();
+  check_plan(source, optimized, stages.lower(optimized, target, {}), target, terms, definition);
+  return true;
+} catch (const Fault&) {
+  return false;
 }
 
 }  // namespace tutti::compiler

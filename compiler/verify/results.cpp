@@ -126,7 +126,7 @@ Fault wrong_block(const Schedule& schedule, std::int64_t block, const std::vecto
   return wrong_result(std::move(wrong), last_write, std::move(message));
 }
 
-void check_news(const SimulatedRank& rank, const News& news, const dsl::Location& definition) {
+void check_news(const SimulatedRank& rank, const RankSets& news, const dsl::Location& definition) {
   const Schedule& schedule = *rank.schedule;
   if (schedule.kind == Kind::fanin && schedule.rank != schedule.root) return;
   const std::vector<int> unheard = schedule.kind == Kind::fanout
@@ -153,15 +153,15 @@ Properties applicable_properties(Kind kind) {
 
 Properties check_results(Simulation& simulation, const dsl::Location& schedule) {
   const SimulatedRank& first = simulation.ranks().front();
-  const std::span<const Term> first_result = first.machine.result();
+  const std::span<const Term> first_result = first.memory.result();
   Terms& terms = simulation.terms();
   Properties properties = applicable_properties(first.schedule->kind);
   properties.uneven = simulation.allows_uneven();
   for (const SimulatedRank& rank : simulation.ranks()) {
     if (dsl::traits(rank.schedule->kind).output == dsl::Rows::none)
-      check_news(rank, simulation.news(), schedule);
+      check_news(rank, simulation.rank_sets(), schedule);
     std::int64_t block = 0;
-    for (const Term term : rank.machine.result()) {
+    for (const Term term : rank.memory.result()) {
       if (!is_right(terms, term, expected_in(*rank.schedule, block))) {
         throw wrong_block(*rank.schedule, block, terms.contributions(term), schedule);
       }

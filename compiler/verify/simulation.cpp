@@ -33,7 +33,7 @@ struct SendsByReceiver {
   }
 };
 
-bool is_news(const Schedule& schedule) {
+bool must_be_heard(const Schedule& schedule) {
   if (schedule.kind == dsl::Kind::fanout) return schedule.rank == schedule.root;
   return schedule.kind == dsl::Kind::barrier || schedule.kind == dsl::Kind::fanin;
 }
@@ -42,20 +42,20 @@ bool is_news(const Schedule& schedule) {
 
 Simulation::Simulation(const std::vector<Schedule>& schedules, Meter& meter)
     : terms_(schedules.front(), meter),
-      news_(schedules.front().size, meter),
+      rank_sets_(schedules.front().size, meter),
       allows_uneven_(applicable_properties(schedules.front().kind).uneven) {
   ranks_.reserve(schedules.size());
   for (const Schedule& schedule : schedules) add_rank(schedule);
   pair_messages();
   for (; !ready_.empty(); ready_.pop_front()) advance(ready_.front());
-  const auto is_finished = [](const SimulatedRank& rank) { return rank.machine.finished(); };
+  const auto is_finished = [](const SimulatedRank& rank) { return rank.memory.finished(); };
   if (!std::all_of(ranks_.begin(), ranks_.end(), is_finished)) throw explain_stall(ranks_);
 }
 
 void Simulation::add_rank(const Schedule& schedule) {
   check_races(schedule);
   allows_uneven_ = allows_uneven_ && RowLengths(schedule).local_transfers_match();
-  SimulatedRank& rank = ranks_.emplace_back(SimulatedRank{&schedule, Machine(schedule, terms_)});
+  SimulatedRank& rank = ranks_.emplace_back(SimulatedRank{&schedule, RankMemory(schedule, terms_)});
   rank.messages.reserve(schedule.transfers.size());
   std::uint32_t traffic = 0;
   for (const Transfer& transfer : schedule.transfers) {
@@ -63,7 +63,7 @@ void Simulation::add_rank(const Schedule& schedule) {
     traffic += static_cast<std::uint32_t>(message_blocks(transfer));
   }
   rank.traffic.resize(traffic);
-  if (is_news(schedule)) rank.heard = rank.hearing = news_.only(schedule.rank);
+  if (must_be_heard(schedule)) rank.heard = rank.hearing = rank_sets_.only(schedule.rank);
   ready_.push_back(schedule.rank);
 }
 
@@ -90,10 +90,10 @@ void Simulation::pair_messages() {
 /// Ends the rank's step, if one has begun, and begins the next.
 void Simulation::advance(int rank) {
   SimulatedRank& self = ranks_[rank];
-  self.machine.end_step(self.traffic);
+  self.memory.end_step(self.traffic);
   self.heard = self.hearing;
-  if (self.machine.finished()) return;
-  self.machine.begin_step(self.traffic);
+  if (self.memory.finished()) return;
+  self.memory.begin_step(self.traffic);
   open_step(rank);
 }
 
@@ -101,13 +101,13 @@ void Simulation::open_step(int rank) {
   SimulatedRank& self = ranks_[rank];
   // The extra count keeps the step from ending before all its messages are open.
   self.open_messages = 1;
-  for (std::size_t i = self.machine.first(); i < self.machine.end(); ++i) {
+  for (std::size_t i = self.memory.first(); i < self.memory.end(); ++i) {
     const Transfer& transfer = self.schedule->transfers[i];
     if (!is_message(transfer.action)) continue;
     self.messages[i].is_open = true;
     ++self.open_messages;
     const std::uint32_t other = self.messages[i].other_half;
-    if (other == Message::no_other_half || !ranks_[transfer.peer].messages[other].is_open) continue;
+    if (other == TransferState::no_other_half || !ranks_[transfer.peer].messages[other].is_open) continue;
     if (transfer.action == Action::send) {
       meet(rank, i, transfer.peer, other);
     } else {
@@ -130,7 +130,7 @@ void Simulation::meet(int sender, std::size_t send, int receiver, std::size_t re
 
   std::copy_n(from.traffic.begin() + from.messages[send].traffic_at, count,
               to.traffic.begin() + to.messages[receive].traffic_at);
-  to.hearing = news_.merge(to.hearing, from.heard);
+  to.hearing = rank_sets_.merge(to.hearing, from.heard);
   from.messages[send].is_open = false;
   to.messages[receive].is_open = false;
   if (--from.open_messages == 0) ready_.push_back(sender);

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "compiler/verify/fault.hpp"
-#include "compiler/verify/machine.hpp"
-#include "compiler/verify/news.hpp"
+#include "compiler/verify/rank_memory.hpp"
+#include "compiler/verify/rank_sets.hpp"
 
 namespace tutti::compiler {
 
 /// What the simulation knows of one transfer.
-struct Message {
+struct TransferState {
   static constexpr std::uint32_t no_other_half = std::numeric_limits<std::uint32_t>::max();
 
   std::uint32_t other_half = no_other_half;  ///< Among the peer's transfers.
@@ -24,12 +24,12 @@ struct Message {
 
 struct SimulatedRank {
   const Schedule* schedule;
-  Machine machine;
-  std::vector<Message> messages;  ///< One for each transfer, local ones too.
+  RankMemory memory;
+  std::vector<TransferState> messages;  ///< One for each transfer, local ones too.
   std::vector<Term> traffic;
   std::int64_t open_messages = 0;
-  News::Set heard = News::nobody;    ///< Before the current step.
-  News::Set hearing = News::nobody;  ///< After it.
+  RankSets::Set heard = RankSets::nobody;    ///< Before the current step.
+  RankSets::Set hearing = RankSets::nobody;  ///< After it.
 };
 
 class Simulation {
@@ -39,7 +39,7 @@ class Simulation {
 
   [[nodiscard]] std::span<const SimulatedRank> ranks() const { return ranks_; }
   [[nodiscard]] Terms& terms() { return terms_; }
-  [[nodiscard]] const News& news() const { return news_; }
+  [[nodiscard]] const RankSets& rank_sets() const { return rank_sets_; }
 
   /// Whether every transfer joined blocks that are equally long even if each row has its own length.
   [[nodiscard]] bool allows_uneven() const { return allows_uneven_; }
@@ -52,7 +52,7 @@ class Simulation {
   void meet(int sender, std::size_t send, int receiver, std::size_t receive);
 
   Terms terms_;
-  News news_;
+  RankSets rank_sets_;
   bool allows_uneven_;
   std::vector<SimulatedRank> ranks_;
   std::deque<int> ready_;

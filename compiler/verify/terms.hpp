@@ -14,6 +14,8 @@ namespace tutti::compiler {
 /// Equal trees are equal numbers.
 using Term = std::uint32_t;
 inline constexpr Term nothing = 0;
+/// Stands for any tree that no rank of the simulation made.
+inline constexpr Term unheard_of = ~Term{0};
 
 /// The buffer that holds the ranks' data at the start.
 constexpr Buffer data_buffer(dsl::Kind kind) {
@@ -34,6 +36,12 @@ class Terms {
   }
 
   Term combine(Term left, Term right);
+
+  /// What `combine` gave for these, or else `unheard_of`. Threads may call it at once.
+  [[nodiscard]] Term combined(Term left, Term right) const {
+    const Term term = nodes_.find({left, right});
+    return term == nothing ? unheard_of : term;
+  }
 
   /// Whether the leaves are `block` of the ranks below `ranks`, once each. Compares their number and a 64-bit
   /// hash.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <set>
+#include <thread>
 
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/placements.hpp"
@@ -77,8 +78,9 @@ std::string sizes_text(const std::vector<int>& sizes) {
 
 class Verifier {
  public:
-  explicit Verifier(const dsl::Definition& definition, std::function<void(const Case&)> on_case = {})
-      : definition_(definition), on_case_(std::move(on_case)) {
+  explicit Verifier(const dsl::Definition& definition, unsigned threads = 1,
+                    std::function<void(const Case&)> on_case = {})
+      : definition_(definition), threads_(threads), on_case_(std::move(on_case)) {
     verdict_.properties = applicable_properties(definition.kind);
   }
 
@@ -95,7 +97,7 @@ class Verifier {
       const std::int64_t proved_earlier = proved();
       std::vector<Expansion> ranks;
       if (!attempt(group, [&] { ranks = expand_group(definition_, group, meter); })) return;
-      if (!attempt(group, [&] { record(prove(definition_, std::move(ranks), meter)); })) {
+      if (!attempt(group, [&] { record(prove(definition_, std::move(ranks), meter, {}, threads_)); })) {
         prefer_evaluation_error(cases, i + 1, meter);
         return;
       }
@@ -185,6 +187,7 @@ class Verifier {
   }
 
   const dsl::Definition& definition_;
+  unsigned threads_;
   std::function<void(const Case&)> on_case_;
   Verdict verdict_;
 };
@@ -215,7 +218,8 @@ Verdict verify(const dsl::Definition& definition, const Case& group) {
 Verdict verify(const dsl::Definition& definition, const Sweep& sweep, const SweepObserver& observer) {
   const std::set<int> sizes(sweep.sizes.begin(), sweep.sizes.end());
   std::int64_t done = 0;
-  Verifier verifier(definition, [&](const Case& next) {
+  // Only commands sweep. A running job, whose ranks each prove its group, has no CPUs to spare.
+  Verifier verifier(definition, std::thread::hardware_concurrency(), [&](const Case& next) {
     if (observer) observer(next, done, std::ssize(sizes));
   });
   for (auto size = sizes.begin(); size != sizes.end() && !verifier.failed(); ++size, ++done) {

@@ -1,4 +1,4 @@
-// The optimizer keeps the meaning of any schedule, and the verifier notices if it does not.
+// The optimizer and lowering keep the meaning of any schedule, and the verifier notices if a pass does not.
 #include <random>
 #include <set>
 
@@ -12,7 +12,8 @@ using namespace tutti::compiler;
 
 namespace {
 
-const dsl::Location nowhere;
+const dsl::Source no_file{"random.tutti", ""};
+const dsl::Location nowhere{&no_file, 1, 1};
 
 /// Makes a group's schedules that finish, have no races, read only filled blocks and fill every result. What
 /// they compute is arbitrary, which asks more of the optimizer than a right result would: no stray operand is
@@ -146,11 +147,11 @@ class RandomGroup {
 };
 
 /// The message of the compiler bug that is found, or nothing.
-std::string bug_found(const std::string& good_case, Optimizer optimizer) {
+std::string bug_found(const std::string& good_case, const decltype(Stages::optimize)& optimizer) {
   const dsl::Definition definition = load_case("good/" + good_case + ".tutti").front();
   Meter meter(default_budget);
   try {
-    prove(definition, expand_group(definition, {5}, meter), meter, optimizer);
+    prove(definition, expand_group(definition, {5}, meter), meter, {.optimize = optimizer});
     return "";
   } catch (const Fault& fault) {
     CHECK(fault.failure().compiler_bug);
@@ -212,10 +213,10 @@ TEST_CASE("random schedules keep their meaning for every target") {
         };
         optimize(optimized, target, seed < 100 ? note_effect : PassLog());
         try {
-          check_optimized(rank, optimized, target, simulation.terms(), nowhere);
+          check_compiled(rank, target, simulation.terms(), nowhere);
         } catch (const Fault& fault) {
           FAIL("seed ", seed, ": ", std::string(fault.what()), "\n", to_text(*rank.schedule),
-               to_text(optimized));
+               to_text(optimized), to_text(lower(optimized, target, "random")));
         }
       }
     }

@@ -1,15 +1,15 @@
-#include "compiler/verify/news.hpp"
+#include "compiler/verify/rank_sets.hpp"
 
 #include <algorithm>
 #include <bit>
 
 namespace tutti::compiler {
 
-News::News(int size, Meter& meter) : size_(size), meter_(meter), nodes_(1, meter) {
+RankSets::RankSets(int size, Meter& meter) : size_(size), meter_(meter), nodes_(1, meter) {
   while ((leaf_ranks << height_) < size) ++height_;
 }
 
-News::Set News::only(int rank) {
+RankSets::Set RankSets::only(int rank) {
   Set set = Set{1} << (rank % leaf_ranks);
   for (int height = 0; height < height_; ++height) {
     const bool upper = (rank & (leaf_ranks << height)) != 0;
@@ -18,7 +18,7 @@ News::Set News::only(int rank) {
   return set;
 }
 
-std::vector<int> News::missing(Set set, int first, int end) const {
+std::vector<int> RankSets::missing(Set set, int first, int end) const {
   std::vector<int> ranks;
   for (int rank = first; rank < end;) {
     Set part = set;
@@ -36,7 +36,7 @@ std::vector<int> News::missing(Set set, int first, int end) const {
   return ranks;
 }
 
-News::Set News::merge(Set a, Set b, int height) {
+RankSets::Set RankSets::merge(Set a, Set b, int height) {
   if (height == 0 || a == b || a == nobody || b == nobody || a == everybody || b == everybody) return a | b;
   if (recent_.empty()) recent_.resize(std::bit_ceil(4 * static_cast<std::size_t>(size_)));
   const Pair operands{std::min(a, b), std::max(a, b)};
@@ -50,11 +50,13 @@ News::Set News::merge(Set a, Set b, int height) {
   return recent.result;
 }
 
-News::Set News::join(Pair halves) {
+RankSets::Set RankSets::join(Pair halves) {
   const bool is_plain = halves.left == halves.right && (halves.left == nobody || halves.left == everybody);
   return is_plain ? halves.left : nodes_.number(halves);
 }
 
-Pair News::halves(Set set) const { return set == nobody || set == everybody ? Pair{set, set} : nodes_[set]; }
+Pair RankSets::halves(Set set) const {
+  return set == nobody || set == everybody ? Pair{set, set} : nodes_[set];
+}
 
 }  // namespace tutti::compiler

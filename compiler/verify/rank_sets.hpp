@@ -11,12 +11,12 @@ namespace tutti::compiler {
 /// A set is a binary tree over the ranks, whose leaves are masks of 32 ranks. Equal subtrees are shared, so
 /// the ranges and strides that schedules produce take logarithmic space and time, where bit sets would take
 /// linear.
-class News {
+class RankSets {
  public:
   using Set = std::uint32_t;
   static constexpr Set nobody = 0;
 
-  News(int size, Meter& meter);
+  RankSets(int size, Meter& meter);
 
   Set only(int rank);
   Set merge(Set a, Set b) { return merge(a, b, height_); }

@@ -21,9 +21,9 @@ inline std::int64_t message_blocks(const Transfer& transfer) {
 
 /// Runs a schedule that has no races. Buffers that overlap really are the same memory. Its `traffic` is the
 /// blocks of all its messages, sent and received, in written order. Reading an empty block throws a `Fault`.
-class Machine {
+class RankMemory {
  public:
-  Machine(const Schedule& schedule, Terms& terms);
+  RankMemory(const Schedule& schedule, Terms& terms);
 
   [[nodiscard]] bool finished() const { return first_ == schedule_->transfers.size(); }
 

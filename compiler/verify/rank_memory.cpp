@@ -1,4 +1,4 @@
-#include "compiler/verify/machine.hpp"
+#include "compiler/verify/rank_memory.hpp"
 
 #include <fmt/core.h>
 
@@ -62,7 +62,7 @@ void check_races(const Schedule& schedule) {
   }
 }
 
-struct Machine::Operand {
+struct RankMemory::Operand {
   Term* block;
   int rank;  ///< That it comes from.
   std::uint32_t written_order;
@@ -73,7 +73,7 @@ struct Machine::Operand {
   }
 };
 
-Machine::Machine(const Schedule& schedule, Terms& terms)
+RankMemory::RankMemory(const Schedule& schedule, Terms& terms)
     : schedule_(&schedule), terms_(&terms), memory_(empty_memory(schedule)) {
   if (schedule.overlap != Overlap::none) shared_ = shared_memory(schedule, schedule.overlap);
   const Run data = whole(schedule, data_buffer(schedule.kind));
@@ -82,7 +82,7 @@ Machine::Machine(const Schedule& schedule, Terms& terms)
   std::iota(blocks.begin(), blocks.end(), terms.leaf(schedule.rank, 0));
 }
 
-void Machine::begin_step(std::span<Term> traffic) {
+void RankMemory::begin_step(std::span<Term> traffic) {
   end_ = step_end(*schedule_, first_);
   Term* message = traffic.data() + traffic_done_;
   for (const Transfer& transfer : step()) {
@@ -92,7 +92,7 @@ void Machine::begin_step(std::span<Term> traffic) {
   }
 }
 
-void Machine::end_step(std::span<const Term> traffic) {
+void RankMemory::end_step(std::span<const Term> traffic) {
   small_vector<Term, 16> sources;
   for (const Transfer& transfer : step()) {
     if (is_message(transfer.action)) continue;
@@ -123,16 +123,16 @@ void Machine::end_step(std::span<const Term> traffic) {
   first_ = end_;
 }
 
-std::span<const Term> Machine::result() const {
+std::span<const Term> RankMemory::result() const {
   if (!dsl::has_result(schedule_->kind, schedule_->rank, schedule_->root)) return {};
   return memory_[locate(whole(*schedule_, Buffer::output))];
 }
 
-std::span<const Transfer> Machine::step() const {
+std::span<const Transfer> RankMemory::step() const {
   return std::span(schedule_->transfers).subspan(first_, end_ - first_);
 }
 
-void Machine::require_filled(const Transfer& transfer, const Blocks& blocks) const {
+void RankMemory::require_filled(const Transfer& transfer, const Blocks& blocks) const {
   for (const Run run : blocks) {
     const std::span<const Term> terms = memory_[locate(run)];
     const auto empty = std::find(terms.begin(), terms.end(), nothing);
@@ -147,12 +147,12 @@ void Machine::require_filled(const Transfer& transfer, const Blocks& blocks) con
   }
 }
 
-Term* Machine::read(const Blocks& blocks, Term* out) const {
+Term* RankMemory::read(const Blocks& blocks, Term* out) const {
   for (const Run run : blocks) out = std::copy_n(memory_[locate(run)].begin(), run.count, out);
   return out;
 }
 
-void Machine::reduce(std::span<Operand> operands) {
+void RankMemory::reduce(std::span<Operand> operands) {
   for (const Transfer& transfer : step()) {
     if (is_reduction(transfer.action)) require_filled(transfer, transfer.to);
   }
