@@ -189,5 +189,26 @@ TEST_CASE("on one machine hwloc is asked only when a schedule needs it, and acro
   }
 }
 
+TEST_CASE("the schedules that follow every level give right results") {
+  const auto deep_machine = [](int rank) {
+    return Names{{"TUTTI_SWITCH", std::to_string(rank % 3 / 2)},
+                 {"TUTTI_HOST", std::to_string(rank % 3)},
+                 {"TUTTI_PLACE", fmt::format("{}.0.{}", rank / 6, rank / 3 % 2)},
+                 {"TUTTI_TRANSPORT", "shm,tcp"},
+                 {"TUTTI_SCHEDULE", "allreduce/by_level,bcast/by_level"}};
+  };
+  on_placed_ranks(10, deep_machine, [](Communicator& world) {
+    require_of_schedule(world,
+                        "switches()[1] == [2, 5, 8] and sockets()[0] == [0, 3] and len(caches()) == size");
+    std::vector<int> values(100, world.rank());
+    world.allreduce(values);
+    CHECK(values == std::vector<int>(100, 45));
+    CHECK(world.last_call().schedule == "allreduce/by_level");
+    values.assign(100, world.rank());
+    world.bcast(values, 7);
+    CHECK(values == std::vector<int>(100, 7));
+  });
+}
+
 }  // namespace
 }  // namespace tutti::testing
