@@ -19,7 +19,7 @@ holds() {
 pair=(allreduce/recursive_doubling allreduce/ring)
 expect 0 'allreduce/ring overtakes allreduce/recursive_doubling between 8 and 1M bytes at 8 ranks' \
   cost "${pair[@]}" -n 8 --bytes 1M,8
-expect 0 'between 4 and 64 ranks at 128K bytes' cost "${pair[@]}" -n 4,64 --bytes 128K --between L=500
+expect 0 'between 4 and 128 ranks at 512K bytes' cost "${pair[@]}" -n 4,128 --bytes 512K --between L=500
 "$tutti" cost "${pair[@]}" -n 8 --bytes 8,1M --json >cost.json
 holds cost.json 2 '"rounds": 14,'
 holds cost.json 1 '"bytes_sent": 1835008,'
