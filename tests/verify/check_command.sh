@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The output and exit statuses of `tutti check`. Run in tests/cases, with the path of `tutti`.
+# The output and exit statuses of `tutti check`, and the placements of `tutti compile`.
+# Run in tests/cases, with the path of `tutti`.
 set -uo pipefail
 tutti=$1
 # shellcheck source=tests/support/checks.sh
@@ -8,7 +9,8 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 # Runs of white space in the output count as one space.
-subject() { "$tutti" check "$@" 2>&1 | tr -s ' \n' ' '; }
+subcommand=(check)
+subject() { "$tutti" "${subcommand[@]}" "$@" 2>&1 | tr -s ' \n' ' '; }
 
 ring=good/allreduce_ring.tutti
 tree=good/bcast_knomial.tutti
@@ -74,5 +76,10 @@ expect 1 '"size": 2, "ranks": [ 0, 1 ], "cycle": [ { "rank": 0, "step": 2, "acti
 expect 1 '"missing": [], "doubled": [], "foreign": [ { "rank": 1, "block": 0, "times": 1 } ]' \
   bad/wrong-result_exscan_includes_own_input.tutti --json
 expect 1 '"code": "syntax"' bad/syntax_step_as_variable.tutti --json
+
+subcommand=(compile -o "$work/out.cpp")
+expect 1 'hosts of 1..5) at 8..10 ranks: needs hosts of 7; name one' "$work/gap.tutti:sevens" --ranks 8..10
+expect 0 'compiled for the placements round-robin, hosts of 7, but not for one host' "$work/gap.tutti:sevens" --ranks 14
+expect 0 '' "$work/gap.tutti:sevens" --ranks 8..10 --ranks-per-host 7
 
 finish

@@ -1,5 +1,6 @@
 # tutti_add_schedules(TARGET SOURCES schedule... RANKS sizes...
-#                     [SET name=value...] [HOSTS host...] [PREFIX prefix] [NAME name])
+#                     [SET name=value...] [HOSTS host... | RANKS_PER_HOST count | MACHINE description]
+#                     [PREFIX prefix] [NAME name])
 #
 # Compiles schedules into TARGET, which can then include "NAME.hpp" (default: "TARGET_schedules.hpp") and is
 # linked with Tutti. A schedule is a .tutti file, FILE:NAME, or a built-in's name. The other arguments are the
@@ -8,7 +9,7 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.20...3.25)
 
 function(tutti_add_schedules target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;PREFIX" "SOURCES;RANKS;SET;HOSTS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;PREFIX;RANKS_PER_HOST;MACHINE" "SOURCES;RANKS;SET;HOSTS")
   if(NOT TARGET ${target} OR NOT arg_SOURCES OR NOT DEFINED arg_RANKS OR DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "Usage: tutti_add_schedules(TARGET SOURCES schedule... RANKS sizes...), "
                         "after TARGET has been added")
@@ -38,6 +39,12 @@ function(tutti_add_schedules target)
   if(DEFINED arg_HOSTS)
     list(JOIN arg_HOSTS "," hosts)
     list(APPEND options "--hosts=${hosts}")
+  endif()
+  if(DEFINED arg_RANKS_PER_HOST)
+    list(APPEND options "--ranks-per-host=${arg_RANKS_PER_HOST}")
+  endif()
+  if(DEFINED arg_MACHINE)
+    list(APPEND options "--machine=${arg_MACHINE}")
   endif()
   if(DEFINED arg_PREFIX)
     list(APPEND options "--prefix=${arg_PREFIX}")
