@@ -227,6 +227,15 @@ void Program::share_copies() {
   }
 }
 
+void Program::resize_receive(std::size_t operation, std::uint64_t bytes, std::size_t short_bytes) {
+  engine::Operation& bound = operations_[operation];
+  bound.tag += (bytes - bound.bytes) << engine::tag_shift;
+  bound.bytes = bound.part.bytes = bytes;
+  bound.part.elements = bytes / element_bytes_;
+  parts_[static_cast<std::size_t>(bound.parts - parts_.data())] = bound.part;
+  streaming_[operation].is_long = bytes > short_bytes;
+}
+
 void Program::when_attached(std::function<void(Program&)> hook) {
   on_attach_ = std::move(hook);
   if (attached()) on_attach_(*this);

@@ -78,6 +78,10 @@ class Program {
   void attach(std::span<const LinkBinding> links);
   [[nodiscard]] bool attached() const { return attached_.load(std::memory_order_acquire); }
 
+  /// Gives another length to a receive that stores one part, on a link with these `short_bytes`. Only the
+  /// streaming engine heeds it, so it is for one stalled call and must then be undone.
+  void resize_receive(std::size_t operation, std::uint64_t bytes, std::size_t short_bytes);
+
   /// Runs `hook` whenever the program has been attached, before any call: now, if it is.
   void when_attached(std::function<void(Program&)> hook);
 

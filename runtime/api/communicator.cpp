@@ -4,6 +4,7 @@
 
 #include <tutti/tutti.hpp>
 
+#include "compiler/base/hash.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "runtime/aot/aot.hpp"
 #include "runtime/api/request_state.hpp"
@@ -12,6 +13,7 @@
 namespace tutti {
 
 using api::Caller;
+using api::GpuStaging;
 using api::RequestState;
 
 namespace {
@@ -27,6 +29,35 @@ RequestState& idle_state_of(const std::unique_ptr<RequestState>& pointer) {
     throw Error(Cause::argument, "this persistent call has been started and is not done");
   state.caller->set_last(state.binding);
   return state;
+}
+
+/// A blocking call whose buffers may be on a GPU.
+[[gnu::noinline]] void run_anywhere(Caller& caller, const Call& call, bool keeps_output) {
+  const std::unique_ptr<GpuStaging> staging = GpuStaging::of(call, caller.group(), keeps_output);
+  if (!staging) return caller.run(call);
+  staging->download();
+  caller.run(staging->call());
+  staging->upload();
+}
+
+void check_rows_may_be_short(const Call& call) {
+  const bool is_personal =
+      call.kind == Kind::gather || call.kind == Kind::scatter || call.kind == Kind::alltoall;
+  if (!is_personal || !api::is_uneven(call))
+    throw Error(Cause::argument, "only a gather, scatter or alltoall with uneven rows may have short rows");
+}
+
+void check_subgroup(std::span<const int> ranks, int own_rank, int size) {
+  std::vector<bool> is_named(static_cast<std::size_t>(size));
+  for (const int rank : ranks) {
+    if (rank < 0 || rank >= size)
+      throw Error(Cause::argument,
+                  fmt::format("a subgroup names rank {}, but the ranks are 0 to {}", rank, size - 1));
+    if (is_named[rank]) throw Error(Cause::argument, fmt::format("a subgroup names rank {} twice", rank));
+    is_named[rank] = true;
+  }
+  if (!is_named[own_rank])
+    throw Error(Cause::argument, fmt::format("rank {} makes a subgroup that it is not in", own_rank));
 }
 
 std::shared_ptr<api::Job> default_job() {
@@ -99,24 +130,23 @@ Request::~Request() = default;
 bool Request::test() {
   if (!state_) return true;
   if (!state_->caller->group().test(state_->request)) return false;
-  state_->caller->log_first_use(*state_->binding);
+  state_->conclude();
   return true;
 }
 
 void Request::wait() {
   if (!state_) return;
   state_->caller->group().wait(state_->request);
-  state_->caller->log_first_use(*state_->binding);
+  state_->conclude();
 }
 
-void Persistent::start() {
-  RequestState& state = idle_state_of(state_);
-  state.caller->group().start(state.request);
-}
+void Persistent::start() { idle_state_of(state_).start(); }
 
 void Persistent::run() {
   const RequestState& state = idle_state_of(state_);
+  if (state.gpu_staging) state.gpu_staging->download();
   state.caller->group().run(*state.request.program, state.request.input, state.request.output);
+  if (state.gpu_staging) state.gpu_staging->upload();
 }
 
 Report Persistent::report() const { return state_of(state_).binding->report(); }
@@ -140,30 +170,63 @@ std::optional<Communicator> Communicator::split(int color, int key) {
 
 Communicator Communicator::duplicate() { return Communicator(caller_->duplicate()); }
 
+Communicator Communicator::subgroup(std::span<const int> ranks, std::string_view name) const {
+  check_subgroup(ranks, rank_, size_);
+  return Communicator(caller_->subgroup(ranks, compiler::Hash{}.add(name).value()));
+}
+
 void Communicator::use(const Schedule& schedule) {
   caller_->use(schedule.algorithm_->definition.kind, schedule.algorithm_);
 }
 
 void Communicator::use_rules(Kind kind) { caller_->use(api::kind_of(kind), nullptr); }
 
-void Communicator::run(const Call& call) { caller_->run(call); }
+void Communicator::run(const Call& call) {
+  if (api::CudaDriver::may_own(call.input, call.output)) [[unlikely]]
+    return run_anywhere(*caller_, call, false);
+  caller_->run(call);
+}
 
-Request Communicator::start(const Call& call) {
+void Communicator::run(const Call& call, std::vector<ShortRow>& short_rows) {
+  check_rows_may_be_short(call);
+  struct Acceptance {
+    runtime::Group& group;
+    ~Acceptance() { group.set_short_rows(nullptr); }
+  } const acceptance{caller_->group()};
+  acceptance.group.set_short_rows(&short_rows);
+  run_anywhere(*caller_, call, true);
+}
+
+Request Communicator::start(const Call& call) { return start(call, nullptr); }
+
+Request Communicator::start(const Call& call, std::vector<ShortRow>& short_rows) {
+  check_rows_may_be_short(call);
+  return start(call, &short_rows);
+}
+
+Request Communicator::start(const Call& call, std::vector<ShortRow>* short_rows) {
+  std::unique_ptr<GpuStaging> staging = GpuStaging::of(call, caller_->group(), short_rows != nullptr);
+  const Call& on_host = staging ? staging->call() : call;
   Request request;
-  request.state_ = std::make_unique<RequestState>(caller_, caller_->bind(call), call);
-  caller_->group().start(request.state_->request);
+  request.state_ = std::make_unique<RequestState>(caller_, caller_->bind(on_host), on_host);
+  request.state_->request.short_rows = short_rows;
+  request.state_->gpu_staging = std::move(staging);
+  request.state_->start();
   return request;
 }
 
 Report Communicator::prepare(const Call& call) { return caller_->prepare(call)->report(); }
 
 Persistent Communicator::persistent(const Call& call) {
+  std::unique_ptr<GpuStaging> staging = GpuStaging::of(call, caller_->group(), false);
+  const Call& on_host = staging ? staging->call() : call;
   Persistent persistent;
-  persistent.state_ = std::make_unique<RequestState>(caller_, caller_->prepare(call), call);
+  persistent.state_ = std::make_unique<RequestState>(caller_, caller_->prepare(on_host), on_host);
   RequestState& state = *persistent.state_;
-  const api::Arguments arguments(call, rank_, size_);
-  state.keep_registered(call.input, arguments.input(), state.binding->overlap != compiler::Overlap::none);
-  state.keep_registered(call.output, arguments.output(), true);
+  state.gpu_staging = std::move(staging);
+  const api::Arguments arguments(on_host, rank_, size_);
+  state.keep_registered(on_host.input, arguments.input(), state.binding->overlap != compiler::Overlap::none);
+  state.keep_registered(on_host.output, arguments.output(), true);
   return persistent;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "runtime/api/gpu_staging.hpp"
 #include "runtime/base/stable_memory.hpp"
 #include "runtime/call/caller.hpp"
 
@@ -21,11 +22,24 @@ struct RequestState {
 
   ~RequestState() {
     try {
-      if (request.pending()) caller->group().wait(request);
+      if (!request.pending() && !gpu_staging) return;
+      caller->group().wait(request);
+      if (gpu_staging) gpu_staging->upload();
     } catch (const std::exception&) {
       // The group keeps its failure, and throws it at the next call.
       return;
     }
+  }
+
+  void start() {
+    if (gpu_staging) gpu_staging->download();
+    caller->group().start(request);
+  }
+
+  /// Once the call is done.
+  void conclude() const {
+    if (gpu_staging) gpu_staging->upload();
+    caller->log_first_use(*binding);
   }
 
   void keep_registered(const void* buffer, const Extent& extent, bool writable) {
@@ -37,6 +51,7 @@ struct RequestState {
   std::shared_ptr<Caller> caller;
   std::shared_ptr<Binding> binding;
   runtime::Request request;
+  std::unique_ptr<GpuStaging> gpu_staging;  ///< Null unless a buffer is on a GPU.
   std::array<std::optional<runtime::StableMemory>, 2> memory;
 };
 

@@ -107,8 +107,12 @@ constexpr SettingInfo table[] = {
     {"TUTTI_TRACE_BYTES", "256M", "The length at which the trace ends.", own,
      [](Settings& s, Text t) { s.trace_bytes = bytes(t); }},
     {"TUTTI_PROGRESS_THREAD", "0",
-     "1 lets a thread advance non-blocking calls while the application does other work.", own,
-     [](Settings& s, Text t) { s.progress_thread = boolean(t); }},
+     "1 lets a thread, which starts with the first non-blocking call, advance such calls while the "
+     "application "
+     "does other work.",
+     own, [](Settings& s, Text t) { s.progress_thread = boolean(t); }},
+    {"TUTTI_SLEEP", "1", "0 keeps a waiting rank awake, and has it call the idle hook all the while.", own,
+     [](Settings& s, Text t) { s.sleep = boolean(t); }},
     {"TUTTI_HOST", "",
      "A name that splits one machine into hosts: only ranks with the same one share memory.", own,
      [](Settings& s, Text t) { s.host = t; }},

@@ -36,6 +36,7 @@ struct Settings {
   std::chrono::duration<double> stall_warning{};
   LogLevel log_level = LogLevel::warn;
   bool progress_thread = false;
+  bool sleep = true;
   std::string host;
   std::string interface;
   std::string secret;

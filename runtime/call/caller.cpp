@@ -115,7 +115,7 @@ std::shared_ptr<Caller> Caller::split(int color, int key) {
     if (wishes[rank].color == color) ranks.push_back(rank);
   }
   std::ranges::sort(ranks, {}, [&](int rank) { return std::pair{wishes[rank].key, rank}; });
-  return subgroup(ranks);
+  return subgroup(ranks, subgroups_);
 }
 
 std::shared_ptr<Caller> Caller::duplicate() {
@@ -123,12 +123,12 @@ std::shared_ptr<Caller> Caller::duplicate() {
   ++subgroups_;
   std::vector<int> ranks(static_cast<std::size_t>(group_->size()));
   std::iota(ranks.begin(), ranks.end(), 0);
-  return subgroup(ranks);
+  return subgroup(ranks, subgroups_);
 }
 
-std::shared_ptr<Caller> Caller::subgroup(std::span<const int> ranks) {
+std::shared_ptr<Caller> Caller::subgroup(std::span<const int> ranks, std::uint64_t salt) const {
   return std::make_shared<Caller>(
-      job_, std::make_unique<runtime::Group>(group_->endpoint(), group_->members().subset(ranks, subgroups_)),
+      job_, std::make_unique<runtime::Group>(group_->endpoint(), group_->members().subset(ranks, salt)),
       binder_.named());
 }
 

@@ -39,6 +39,8 @@ class Caller {
   /// Collective. Null for a negative color.
   std::shared_ptr<Caller> split(int color, int key);
   std::shared_ptr<Caller> duplicate();
+  /// Local and thread-safe. `salt` is as in `Members::subset`.
+  [[nodiscard]] std::shared_ptr<Caller> subgroup(std::span<const int> ranks, std::uint64_t salt) const;
 
   [[nodiscard]] const Binding* last() const { return recent_[last_slot_].get(); }
   void set_last(const std::shared_ptr<Binding>& binding);
@@ -62,7 +64,6 @@ class Caller {
   /// Makes the call the last one.
   void find_binding(const Call& call, bool keep);
   void review(Binding& binding);
-  std::shared_ptr<Caller> subgroup(std::span<const int> ranks);
   [[nodiscard]] const runtime::Settings& settings() const { return group_->endpoint()->settings(); }
 
   std::shared_ptr<Job> job_;

@@ -28,7 +28,7 @@ Endpoint::Endpoint(Settings settings, Options options)
       trace_file_(open_trace_file(settings_)),
       contact_(make_contact(settings_)),
       control_(contact_, doorbell(), neighbors_),
-      progress_(doorbell(), options_.on_idle, settings_.progress_thread) {}
+      poller_(doorbell(), options_.on_idle, settings_) {}
 
 std::shared_ptr<Device> Endpoint::device() {
   const std::lock_guard lock(mutex_);

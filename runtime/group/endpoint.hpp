@@ -4,7 +4,7 @@
 #include "runtime/base/settings.hpp"
 #include "runtime/control/control.hpp"
 #include "runtime/engine/scratch.hpp"
-#include "runtime/group/progress.hpp"
+#include "runtime/group/poller.hpp"
 #include "runtime/transport/link.hpp"
 #include "runtime/transport/shm/neighbors.hpp"
 
@@ -37,7 +37,7 @@ class Endpoint {
   /// Null unless TUTTI_TRACE is set.
   [[nodiscard]] const std::shared_ptr<TraceFile>& trace_file() const { return trace_file_; }
   Control& control() { return control_; }
-  Progress& progress() { return progress_; }
+  Poller& poller() { return poller_; }
   ScratchPool& scratch_pool() { return scratch_pool_; }
   Neighbors& neighbors() { return neighbors_; }
 
@@ -59,7 +59,7 @@ class Endpoint {
   std::set<std::string> warned_;
   ScratchPool scratch_pool_;
   Control control_;
-  Progress progress_;
+  Poller poller_;
 };
 
 }  // namespace tutti::runtime

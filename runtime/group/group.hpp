@@ -1,30 +1,18 @@
-// A group of ranks, and the calls that run on it: one at a time, in the order in which they were started.
+// A group of ranks, and the queue of its calls: they run one at a time, in the order in which they were
+// started.
 #pragma once
 
 #include <deque>
 
-#include "runtime/engine/executor.hpp"
-#include "runtime/engine/trace.hpp"
-#include "runtime/group/links.hpp"
-#include "runtime/group/watchdog.hpp"
+#include "runtime/group/call_runner.hpp"
+#include "runtime/group/idle_timer.hpp"
+#include "runtime/group/polling_mutex.hpp"
 
 namespace tutti::runtime {
 
-/// One call. It must stay where it is, like its program and buffers, from `start` until it has finished.
-struct Request {
-  enum class State : std::uint8_t { done, pending, failed };
-
-  Program* program = nullptr;
-  const void* input = nullptr;
-  void* output = nullptr;
-  bool only_connect = false;
-  std::atomic<State> state{State::done};
-
-  [[nodiscard]] bool pending() const { return state.load(std::memory_order_acquire) == State::pending; }
-};
-
-/// For one application thread at a time; different groups may be used from different threads. Once a call has
-/// thrown, the group has failed for good: it holds no link or memory, and every later call throws the same.
+/// One application thread at a time may make or start calls; any may test and wait for them meanwhile. Once a
+/// call has thrown, the group has failed for good: it holds no link or memory, and every later call throws
+/// the same.
 class Group {
  public:
   Group(std::shared_ptr<Endpoint> endpoint, Members members);
@@ -41,6 +29,8 @@ class Group {
 
   /// A blocking call.
   void run(Program& program, const void* input, void* output);
+  /// The `Request::short_rows` of the blocking calls from now on.
+  void set_short_rows(std::vector<ShortRow>* short_rows) { short_rows_ = short_rows; }
   /// Collective: makes the links that `program` needs, and attaches it.
   void connect(Program& program);
 
@@ -57,61 +47,56 @@ class Group {
   Traffic traffic();
   std::map<int, Transport> transports();
 
-  /// For `Progress`: `advance` needs the group held, and returns for how long it has been idle. With
-  /// `wakeups`, it first arranges for the awaited links to end a sleep.
-  std::unique_lock<std::mutex> try_hold();
-  Clock::duration advance(Wakeups* wakeups);
-  /// For the thread that waits on this group.
-  Wakeups& wakeups() { return wakeups_; }
-  [[nodiscard]] bool may_spin() const { return !members_.crowded_here && phase_ == Phase::running; }
-
  private:
-  enum class Phase : std::uint8_t { idle, connecting, running };
+  friend class Poller;
+  using Lock = PollingMutex::Lock;
 
-  std::unique_lock<std::mutex> hold();
+  /// Counts a thread that waits for a call. It advances the group, so the others leave the group alone.
+  struct Waiter {
+    explicit Waiter(Group& group) : waiters(group.waiters_), is_first(waiters++ == 0) {}
+    ~Waiter() { --waiters; }
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+
+    std::atomic<int>& waiters;
+    bool is_first;
+  };
+
   void run_queued(Request& request);
-  void enqueue(Request& request);
-  void await(Request& request);
-  std::uint64_t record(const Program& program, const Signature& signature) {
-    if (program.skips_idle_peers()) [[unlikely]]
-      record_.history.record_exchanges(program.peers(), size());
-    return record_.history.record(signature);
-  }
-  /// False while links are still being set up.
-  bool try_to_attach(Program& program);
-  void finish_blocking(Request& request, Phase reached);
-  bool advance_call(Request& request);
-  Clock::duration advance_queue(Wakeups* wakeups);
-  Clock::duration watch_stall(const Request& request, bool progressed);
-  void arm(Wakeups& wakeups);
-  Stall describe_stall(const Request& request);
-  void fail_with_current_exception(const Program* program);
-  void fail(const Error& error);
-  void empty_queue();
+  void await(const Request& request, const Waiter& waiter);
   [[noreturn]] void throw_failure() const;
 
+  // The rest need the lock.
+
+  void enqueue(Request& request);
+  /// Returns for how long the group has been idle. With `wakeups`, it first arranges for the awaited links to
+  /// end a sleep.
+  Clock::duration advance(Wakeups* wakeups);
+  void run_queue();
+  void note_empty_queue();
+  Clock::duration watch_for_stall();
+  void fail_with_current_exception(const Program* program);
+  void fail(const Error& error);
+
   /// Set while there are queued calls, after a failure, and always in a traced group. While it is clear, no
-  /// other thread touches the group.
+  /// other thread touches the runner, so a blocking call needs no lock.
   std::atomic<bool> busy_{false};
-  Phase phase_ = Phase::idle;
   int spins_;
-  Executor executor_;
+  std::vector<ShortRow>* short_rows_ = nullptr;
+  Poller& poller_;
   std::shared_ptr<Endpoint> endpoint_;
   Members members_;
   Control::Record& record_;
-  Links links_;
+  CallRunner runner_;
   Watchdog watchdog_;
-  std::unique_ptr<Trace> trace_;  ///< Null unless TUTTI_TRACE is set.
+  IdleTimer idle_timer_;
 
-  std::mutex mutex_;
-  std::atomic<bool> wanted_{false};  ///< The application's thread is waiting for the mutex.
-  bool listed_ = false;
+  PollingMutex lock_;
   std::deque<Request*> queue_;
+  bool listed_ = false;  ///< With the poller.
   std::optional<Error> failure_;
-  std::vector<Link*> armed_;
-  Wakeups wakeups_;
-  std::optional<Clock::time_point> idle_since_;
-  std::uint64_t last_activity_ = 0;
+  std::atomic<int> waiters_{0};
+  Wakeups wakeups_;  ///< The first waiter's, kept so that waiting allocates nothing.
 };
 
 }  // namespace tutti::runtime

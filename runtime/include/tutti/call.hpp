@@ -29,6 +29,12 @@ struct Rows {
       {};  ///< In elements, from the buffer's address. Empty: back to back.
 };
 
+/// An uneven row that arrived shorter than its count.
+struct ShortRow {
+  int from = 0;  ///< The rank that sent it.
+  std::size_t bytes = 0;
+};
+
 /// Whatever a kind or a rank has no use for is ignored, and a buffer of no bytes may be null.
 ///
 /// A call is in place if both buffers have the same rows and the same address, or if the buffer of one row is

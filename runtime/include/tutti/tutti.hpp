@@ -10,9 +10,12 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <tutti/collectives.hpp>
 #include <tutti/memory.hpp>
+#include <vector>
 
 struct tutti_compiled;
 
@@ -91,7 +94,7 @@ struct Exchange {
 };
 
 /// A call that has been started. Until it is done, its buffers and its operator belong to Tutti. It may
-/// outlive its communicator, and counts as part of it where threads are concerned.
+/// outlive its communicator, and any thread may test it or wait for it while another uses the communicator.
 class TUTTI_API Request {
  public:
   /// One that is done.
@@ -153,6 +156,10 @@ class TUTTI_API Communicator : public Collectives<Communicator> {
   [[nodiscard]] std::optional<Communicator> split(int color, int key = 0);
   /// Collective, but sends nothing: the same ranks, with calls of their own.
   [[nodiscard]] Communicator duplicate();
+  /// Local: the communicator of these ranks, in this order, among which this rank must be. Only they make it,
+  /// each whenever it likes, with the same `ranks` and `name`. A name serves once for one list of ranks. Any
+  /// thread may do this, also while another makes a call.
+  [[nodiscard]] Communicator subgroup(std::span<const int> ranks, std::string_view name) const;
 
   /// Puts a schedule in charge of all later calls of its kind; one that it can't serve is an error. All ranks
   /// must do the same.
@@ -164,6 +171,11 @@ class TUTTI_API Communicator : public Collectives<Communicator> {
   void run(const Call& call);
   /// Never waits for another rank.
   [[nodiscard]] Request start(const Call& call);
+  /// The same two for a gather, scatter or alltoall with uneven rows, where another rank may send less than
+  /// this one has room for. The rest of such a row is left as it was, and the row is added to `short_rows`,
+  /// which belongs to Tutti until the call is done.
+  void run(const Call& call, std::vector<ShortRow>& short_rows);
+  [[nodiscard]] Request start(const Call& call, std::vector<ShortRow>& short_rows);
   /// Collective: verifies, connects and compiles, so that calls like this one run at full speed from the
   /// first. The buffers only tell whether the call is in place.
   Report prepare(const Call& call);
@@ -188,6 +200,7 @@ class TUTTI_API Communicator : public Collectives<Communicator> {
   friend class api::Internals;
   explicit Communicator(std::shared_ptr<api::Caller> caller);
   void submit(const Call& call) { run(call); }
+  Request start(const Call& call, std::vector<ShortRow>* short_rows);
 
   std::shared_ptr<api::Caller> caller_;
   int rank_;

@@ -1,0 +1,65 @@
+#include "runtime/group/progress_thread.hpp"
+
+#include <sched.h>
+
+#include "runtime/base/system.hpp"
+
+namespace tutti::runtime {
+namespace {
+
+/// A look costs two context switches, which is below 1% of this.
+constexpr std::chrono::milliseconds time_between_looks{1};
+/// Calls that are further apart than this many looks can bear the cost of waking the thread.
+constexpr int looks_before_resting = 20;
+
+}  // namespace
+
+ProgressThread::~ProgressThread() {
+  if (!thread_.joinable()) return;
+  if (getpid() != own_process_) {
+    // A forked child has no such thread to join, and a condition that it waits on could never be destroyed.
+    new (&thread_) std::thread;
+    new (&wake_) std::condition_variable;
+    return;
+  }
+  is_stopping_ = true;
+  ask(Urgency::now);
+  thread_.join();
+}
+
+/// The thread sets `is_resting_` before it reads `was_asked_`, and this does the reverse, so one of the two
+/// sees the other.
+void ProgressThread::ask(Urgency urgency) {
+  was_asked_ = true;
+  if (urgency == Urgency::soon && !is_resting_) return;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!thread_.joinable()) thread_ = start_thread("tutti-progress", [this] { serve(); });
+    was_woken_ = true;
+    is_resting_ = false;
+  }
+  wake_.notify_one();
+}
+
+void ProgressThread::serve() {
+  // Being woken must not take the CPU from the thread that has just started a call.
+  const sched_param no_priority{};
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);
+  for (int vain_looks = 0; !is_stopping_;) {
+    const bool was_asked = was_asked_.exchange(false);
+    const Found found = work_();
+    vain_looks = was_asked || found != Found::nothing ? 0 : vain_looks + 1;
+    if (found == Found::work) continue;
+
+    std::unique_lock lock(mutex_);
+    is_resting_ = vain_looks >= looks_before_resting;
+    if (is_resting_ && !was_asked_) {
+      wake_.wait(lock, [this] { return was_woken_; });
+    } else {
+      wake_.wait_for(lock, time_between_looks, [this] { return was_woken_; });
+    }
+    was_woken_ = false;
+  }
+}
+
+}  // namespace tutti::runtime
