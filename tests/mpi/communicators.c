@@ -57,11 +57,11 @@ void check_communicator_kinds(Group world) {
 /// Passes 4 calls through.
 void check_passing_through(Group world) {
   int sum = 0;
-  MPI_Request request;
-  MPI_Iallreduce(&world.rank, &sum, 1, MPI_INT, MPI_SUM, world.comm, &request);
+  MPI_Comm unseen;
+  PMPI_Comm_split(world.comm, 0, 0, &unseen);
+  expect_sum(unseen, 0);
+  MPI_Comm_free(&unseen);
   expect_sum(world.comm, 0);
-  MPI_Wait(&request, MPI_STATUS_IGNORE);
-  EXPECT(sum == world.size * (world.size - 1) / 2, "the sum is %d", sum);
 
   MPI_Comm half;
   MPI_Comm between;
@@ -81,6 +81,106 @@ void check_passing_through(Group world) {
   if (side == 1) call_when_freed(copy, sum_on_owner);
   MPI_Comm_free(&copy);
   MPI_Comm_free(&half);
+}
+
+static void sum_and_free(MPI_Comm* comm) {
+  if (*comm == MPI_COMM_NULL) return;
+  MPI_Comm copy;
+  MPI_Comm_dup(*comm, &copy);
+  expect_sum(copy, 2);
+  expect_sum(*comm, 1);
+  MPI_Comm_free(&copy);
+  MPI_Comm_free(comm);
+}
+
+/// All are alive at once, and most have the same members, so that two with one name would mix their messages.
+void check_every_maker(Group world) {
+  enum { MAKERS = 14 };
+  MPI_Comm made[MAKERS];
+  MPI_Comm between;
+  MPI_Group all;
+  MPI_Request request;
+  const int next = (world.rank + 1) % world.size;
+  const int previous = (world.rank + world.size - 1) % world.size;
+  const int no_edges[MOST_RANKS] = {0};
+  const int one = 1;
+  MPI_Comm_group(world.comm, &all);
+  MPI_Comm_split(world.comm, world.rank == 1 ? MPI_UNDEFINED : 0, 0, &made[0]);
+  MPI_Comm_dup_with_info(world.comm, MPI_INFO_NULL, &made[1]);
+  MPI_Comm_idup(world.comm, &made[2], &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  PMPI_Comm_dup(world.comm, &made[3]);
+  MPI_Comm_split_type(world.comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &made[4]);
+  MPI_Comm_create(world.comm, all, &made[5]);
+  MPI_Comm_create_group(world.comm, all, 0, &made[6]);
+  MPI_Comm_create_group(world.comm, all, 0, &made[7]);
+  MPI_Cart_create(world.comm, 1, &world.size, &one, 0, &made[8]);
+  MPI_Cart_sub(made[8], &one, &made[9]);
+  MPI_Graph_create(world.comm, world.size, no_edges, no_edges, 0, &made[10]);
+  MPI_Dist_graph_create(world.comm, 1, &world.rank, &one, &next, &one, MPI_INFO_NULL, 0, &made[11]);
+  MPI_Dist_graph_create_adjacent(world.comm, 1, &previous, &one, 1, &next, &one, MPI_INFO_NULL, 0, &made[12]);
+  MPI_Comm half;
+  MPI_Comm_split(world.comm, world.rank % 2, 0, &half);
+  MPI_Intercomm_create(half, 0, world.comm, !(world.rank % 2), 0, &between);
+  MPI_Intercomm_merge(between, world.rank % 2, &made[13]);
+
+  int values[MAKERS];
+  MPI_Request requests[MAKERS];
+  for (int turn = 0; turn < MAKERS; ++turn) {
+    const int index = world.rank % 2 ? MAKERS - 1 - turn : turn;
+    values[index] = world.rank == 0 ? index : -1;
+    requests[index] = MPI_REQUEST_NULL;
+    if (made[index] != MPI_COMM_NULL)
+      MPI_Ibcast(&values[index], 1, MPI_INT, 0, made[index], &requests[index]);
+  }
+  for (int index = 0; index < MAKERS; ++index) {
+    MPI_Wait(&requests[index], MPI_STATUS_IGNORE);
+    EXPECT(made[index] == MPI_COMM_NULL || values[index] == index, "maker %d gave %d", index, values[index]);
+    sum_and_free(&made[index]);
+  }
+  MPI_Comm_free(&between);
+  MPI_Comm_free(&half);
+  MPI_Group_free(&all);
+}
+
+/// A callback makes a collective while its communicator ends, and the next communicator gets the same handle.
+void check_every_ending(Group world) {
+  int (*const endings[])(MPI_Comm*) = {MPI_Comm_free, MPI_Comm_disconnect, PMPI_Comm_free,
+                                       PMPI_Comm_disconnect};
+  for (int round = 0; round < 8; ++round) {
+    MPI_Comm comm;
+    MPI_Comm_split(world.comm, 0, 0, &comm);
+    call_when_freed(comm, sum_on_owner);
+    if (round % 2 == 0) expect_sum(comm, 0);
+    endings[round / 2](&comm);
+    MPI_Comm_split(world.comm, world.rank, 0, &comm);
+    expect_sum(comm, 3);
+    MPI_Comm_free(&comm);
+  }
+}
+
+void check_first_calls(Group world) {
+  for (int round = 0; round < 10; ++round) {
+    MPI_Comm parent;
+    MPI_Comm copy;
+    MPI_Request request;
+    MPI_Comm_dup(world.comm, &parent);
+    // The root goes on to its send although rank 1 has not joined the broadcast.
+    int value = world.rank == 0 ? round : -1;
+    if (world.rank == 1) MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, world.comm, MPI_STATUS_IGNORE);
+    MPI_Bcast(&value, 1, MPI_INT, 0, parent);
+    if (world.rank == 0) MPI_Send(NULL, 0, MPI_BYTE, 1, 0, world.comm);
+    EXPECT(value == round, "got %d", value);
+    MPI_Comm_free(&parent);
+
+    MPI_Comm_dup(world.comm, &parent);
+    if (world.rank == round % world.size) usleep(2000);
+    MPI_Comm_idup(parent, &copy, &request);
+    expect_sum(parent, round);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    sum_and_free(&copy);
+    MPI_Comm_free(&parent);
+  }
 }
 
 /// Passes 1 call through in each job.

@@ -1,13 +1,23 @@
-! Every collective from Fortran, through mpif.h, the module mpi or the module mpi_f08. Makes 22 calls.
+! Every collective from Fortran, through mpif.h, the module mpi or the module mpi_f08. Makes 30 calls.
 #ifdef WITH_F08
 #define HANDLE(kind) type(kind)
 #else
 #define HANDLE(kind) integer
 #endif
 
+! Open MPI 4 has persistent collectives as an extension.
+#ifdef WITH_EXTENSIONS
+#define ALLREDUCE_INIT MPIX_Allreduce_init
+#else
+#define ALLREDUCE_INIT MPI_Allreduce_init
+#endif
+
 module checks
 #if defined(WITH_F08)
   use mpi_f08
+#ifdef WITH_EXTENSIONS
+  use mpi_f08_ext
+#endif
 #elif defined(WITH_MODULE)
   use mpi
 #endif
@@ -143,6 +153,52 @@ contains
     call expect(all(integers == 5), 'a user operator')
     call MPI_Op_free(op, error)
   end subroutine
+
+  subroutine check_requests()
+    integer, volatile :: sums(4), row(ranks), other(ranks), word(1)
+    integer :: r, turn, index, done, indices(2), ones(ranks), bytes(ranks)
+    logical :: flag
+    HANDLE(MPI_Request) :: requests(2)
+    HANDLE(MPI_Datatype) :: types(ranks)
+    HANDLE(MPI_Comm) :: half
+
+    sums = 1
+    call MPI_Iallreduce(MPI_IN_PLACE, sums(1), 1, MPI_INTEGER, MPI_SUM, comm, requests(1), error)
+    call MPI_Ibarrier(comm, requests(2), error)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
+    call expect(sums(1) == ranks .and. requests(2) == MPI_REQUEST_NULL, 'waitall')
+
+    call MPI_Iallreduce(MPI_IN_PLACE, sums(2), 1, MPI_INTEGER, MPI_SUM, comm, requests(2), error)
+    call MPI_Irecv(word, 1, MPI_INTEGER, rank, 0, comm, requests(1), error)
+    call MPI_Waitany(2, requests, index, MPI_STATUS_IGNORE, error)
+    call expect(sums(2) == ranks .and. requests(2) == MPI_REQUEST_NULL, 'waitany')
+    call MPI_Iallreduce(MPI_IN_PLACE, sums(3), 1, MPI_INTEGER, MPI_SUM, comm, requests(2), error)
+    call MPI_Waitsome(2, requests, done, indices, MPI_STATUSES_IGNORE, error)
+    call expect(sums(3) == ranks .and. done == 1, 'waitsome')
+    call MPI_Send(sums(3), 1, MPI_INTEGER, rank, 0, comm, error)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE, error)
+
+    row = [(r + 10 * rank, r = 0, ranks - 1)]
+    ones = 1
+    bytes = [(4 * r, r = 0, ranks - 1)]
+    types = MPI_INTEGER
+    call MPI_Alltoallw(row, ones, bytes, types, other, ones, bytes, types, comm, error)
+    call expect(all(other == [(rank + 10 * r, r = 0, ranks - 1)]), 'alltoallw')
+
+    call MPI_Comm_split(comm, mod(rank, 2), 0, half, error)
+    call ALLREDUCE_INIT(MPI_IN_PLACE, sums(4), 1, MPI_INTEGER, MPI_SUM, half, MPI_INFO_NULL, requests(1), error)
+    do turn = 1, 3
+      sums(4) = turn
+      call MPI_Start(requests(1), error)
+      flag = .false.
+      do while (.not. flag)
+        call MPI_Test(requests(1), flag, MPI_STATUS_IGNORE, error)
+      end do
+      call expect(sums(4) == turn * ranks / 2, 'a persistent call')
+    end do
+    call MPI_Request_free(requests(1), error)
+    call MPI_Comm_free(half, error)
+  end subroutine
 end module
 
 program conformance
@@ -155,6 +211,7 @@ program conformance
   call check_movement()
   call check_reductions()
   call check_types_and_operators()
+  call check_requests()
   call MPI_Comm_free(comm, error)
   call expect(comm == MPI_COMM_NULL, 'comm_free')
 #ifdef WITH_F08

@@ -53,7 +53,7 @@ test_conformance() {
     run "$ranks" "$conformance" movement reductions progress absolute-addresses large-count-forms reused-handles \
       communicator-kinds gaps-of-pairs
     counted "$some" 0
-    for name in Barrier Bcast Reduce Allreduce Scan Exscan Gather{,v} Scatter{,v} Allgather{,v} Alltoall{,v} \
+    for name in Barrier Bcast Reduce Allreduce Scan Exscan Gather{,v} Scatter{,v} Allgather{,v} Alltoall{,v,w} \
       Reduce_scatter{,_block}; do
       says "^  MPI_$name +$some  (interpreter|jit|aot) +[a-z_]+/[a-z_]+"
     done
@@ -62,13 +62,77 @@ test_conformance() {
   counted 270 0
 }
 
+test_forms() {
+  run 3 "$conformance" non-blocking movement reductions persistent movement reductions
+  counted "$some" 0
+  for name in Barrier Bcast Reduce Allreduce Scan Exscan Gather{,v} Scatter{,v} Allgather{,v} Alltoall{,v,w} \
+    Reduce_scatter{,_block}; do
+    says "^  MPI_I${name,} +$some  (interpreter|jit|aot) +[a-z_]+/[a-z_]+"
+    says "^  MPIX?_${name}_init +$some  (interpreter|jit|aot) +[a-z_]+/[a-z_]+"
+  done
+}
+
+test_requests() {
+  SINGLE_THREAD=1 run 3 "$conformance" background request-calls freeing-meanwhile persistent-order
+  counted "$some" 0
+  TUTTI_TRANSPORT=tcp run 2 "$conformance" background request-threads persistent-order every-maker
+  counted "$some" 0
+  run 2 "$conformance" request-threads
+  counted "$some" 0
+}
+
+test_habits() {
+  run 3 "$conformance" leniencies allocation every-maker longer-receives non-blocking longer-receives \
+    persistent longer-receives
+  counted "$some" 0
+  TUTTI_TRANSPORT=tcp run 2 "$conformance" longer-receives
+  counted "$some" 0
+  # These components leave one-sided calls and long sends to the target's own calls of MPI.
+  SINGLE_THREAD=1 OMPI_MCA_osc=pt2pt run 2 "$conformance" starved-sends passive-target
+  counted "$some" 0
+  run 2 "$conformance" every-ending
+  counted "$some" "$some"
+}
+
+test_first_calls() {
+  for transport in shm tcp; do
+    TUTTI_TRANSPORT=$transport run 2 "$conformance" first-calls
+    counted 40 0
+  done
+}
+
+test_profilers() {
+  local profiler=$programs/libprofiler_$mpi.so
+  preload="$preload $profiler" run 2 "$conformance" passing-through non-blocking movement
+  counted "$some" 4
+  says '^profiler: 4 collectives, [1-9][0-9]* waits$'
+
+  preload="$profiler $preload" run 2 "$conformance" movement non-blocking movement
+  counted "$some" "$some"
+  says 'MPI_Ibcast .* passed through: a profiler ahead of Tutti takes the requests'
+  says '^profiler: 1 collectives, [1-9][0-9]* waits$'
+}
+
+test_gpu() {
+  export CUDA_DRIVER=$programs/libcuda.so.1
+  run 3 "$conformance" one-sum gpu-buffers non-blocking gpu-buffers persistent gpu-buffers
+  counted "$some" 0
+
+  cp "$CUDA_DRIVER" libamdhip64.so.6
+  run 1 "$conformance" one-sum : -n 1 env "LD_PRELOAD=$preload $work/libamdhip64.so.6" "$conformance" one-sum
+  counted 0 1
+  says 'passed through: a GPU runtime other than CUDA'
+}
+
 test_fortran() {
   need gfortran gfortran
+  local options=(-O0 -w -fallow-argument-mismatch -ffree-line-length-none)
+  [[ $mpi != openmpi || $(mpirun.openmpi --version) != *') 4.'* ]] || options+=(-DWITH_EXTENSIONS)
   for binding in HEADER MODULE F08; do
-    "mpif90.$mpi" -O0 -w -fallow-argument-mismatch "-DWITH_$binding" "$here/conformance.F90" -o fortran
+    "mpif90.$mpi" "${options[@]}" "-DWITH_$binding" "$here/conformance.F90" -o fortran
     for ranks in 2 4; do
       run "$ranks" ./fortran
-      counted 22 0
+      counted 30 0
     done
   done
 }
@@ -76,7 +140,7 @@ test_fortran() {
 test_passing_through() {
   run 2 "$conformance" passing-through
   counted 2 4
-  says 'MPI_Iallreduce +1 .* passed through: non-blocking'
+  says 'MPI_Allreduce +1 .* passed through: the communicator was made by a session or through PMPI'
   says 'MPI_Barrier +1 .* passed through: intercommunicator'
   says 'MPI_Allreduce +1 .* passed through: the communicator is being freed'
 }
@@ -132,8 +196,7 @@ test_communicators() {
   counted $((made + 100)) 0
   if [[ $mpi == openmpi ]]; then
     COMMUNICATORS=1500 run 2 "$conformance" many-alive
-    counted 2048 "$some"
-    says 'passed through: too many communicators$'
+    counted 3010 0
   fi
   ulimit -n 256
   COMMUNICATORS=300 TUTTI_TRANSPORT=tcp run 2 "$conformance" many-alive

@@ -1,4 +1,5 @@
 // conformance CASE...: runs those cases on MPI_COMM_WORLD, and compares every result with a scalar reference.
+// The cases `non-blocking` and `persistent` choose the form of the calls in those that follow.
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,10 +7,22 @@
 
 #include "tests/mpi/conformance.h"
 
+Form form = BLOCKING;
+MPI_Request latest_request;
+
+static void choose_non_blocking(Group world) { (void)world, form = NON_BLOCKING; }
+static void choose_persistent(Group world) { (void)world, form = PERSISTENT; }
+static void make_one_sum(Group world) { expect_sum(world.comm, 0); }
+static void make_sum_alone(Group world) { expect_sum(MPI_COMM_SELF, world.rank); }
+
 static const struct {
   const char* name;
   void (*run)(Group world);
 } cases[] = {
+    {"non-blocking", choose_non_blocking},
+    {"persistent", choose_persistent},
+    {"one-sum", make_one_sum},
+    {"sum-alone", make_sum_alone},
     {"movement", check_movement},
     {"reductions", check_reductions},
     {"progress", check_progress},
@@ -26,6 +39,20 @@ static const struct {
     {"churn", check_churn},
     {"many-alive", check_many_alive},
     {"spawned", check_spawned},
+    {"every-maker", check_every_maker},
+    {"every-ending", check_every_ending},
+    {"first-calls", check_first_calls},
+    {"starved-sends", check_starved_sends},
+    {"passive-target", check_passive_target},
+    {"longer-receives", check_longer_receives},
+    {"leniencies", check_leniencies},
+    {"allocation", check_allocation},
+    {"request-calls", check_request_calls},
+    {"freeing-meanwhile", check_freeing_meanwhile},
+    {"background", check_background},
+    {"request-threads", check_request_threads},
+    {"persistent-order", check_persistent_order},
+    {"gpu-buffers", check_gpu_buffers},
 };
 
 Group group_of(MPI_Comm comm) {
@@ -46,6 +73,13 @@ void fail(const char* file, int line, const char* format, ...) {
   abort();
 }
 
+int finish(int code, MPI_Request* request) {
+  if (code == MPI_SUCCESS && form == PERSISTENT) code = MPI_Start(request);
+  if (code == MPI_SUCCESS) code = MPI_Wait(request, MPI_STATUS_IGNORE);
+  if (code == MPI_SUCCESS && form == PERSISTENT) code = MPI_Request_free(request);
+  return code;
+}
+
 void* allocate(size_t count, size_t bytes) {
   void* memory = calloc(count + 1, bytes);
   EXPECT(memory != NULL, "out of memory");
@@ -61,9 +95,10 @@ static void run_case(const char* name, Group world) {
 
 int main(int argc, char** argv) {
   int level = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+  const int wanted = getenv("SINGLE_THREAD") != NULL ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
+  MPI_Init_thread(&argc, &argv, wanted, &level);
   const Group world = group_of(MPI_COMM_WORLD);
-  EXPECT(level == MPI_THREAD_MULTIPLE, "the MPI library lacks MPI_THREAD_MULTIPLE");
+  EXPECT(level >= wanted, "the MPI library lacks MPI_THREAD_MULTIPLE");
   EXPECT(world.size <= MOST_RANKS, "too many ranks");
   for (int index = 1; index < argc; ++index) run_case(argv[index], world);
   return MPI_Finalize();

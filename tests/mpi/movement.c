@@ -80,6 +80,21 @@ static Side ignored_side(void* data) {
   return side;
 }
 
+/// The same blocks as MPI_Alltoallw takes them.
+typedef struct {
+  int offsets[MOST_RANKS];
+  MPI_Datatype types[MOST_RANKS];
+} RowTypes;
+
+static RowTypes row_types_of(const Side* side, int blocks) {
+  RowTypes rows = {{0}, {0}};
+  for (int block = 0; block < blocks; ++block) {
+    rows.offsets[block] = side->displacements[block] * (int)sizeof(int) * (side->shape == PLAIN ? 1 : 2);
+    rows.types[block] = side->type;
+  }
+  return rows;
+}
+
 static void invoke(const Call* call, Side in, Side out) {
   MPI_Comm comm = call->group.comm;
   const int root = call->root;
@@ -88,24 +103,32 @@ static void invoke(const Call* call, Side in, Side out) {
   const int sent = in.counts[0];
   const int received = out.counts[0];
   if (call->kind == BCAST) {
-    MPI_Bcast(out.data, received, out.type, root, comm);
+    COLLECTIVE(Bcast, bcast, out.data, received, out.type, root, comm);
   } else if (call->kind == GATHER && call->uneven) {
-    MPI_Gatherv(in.data, sent, in.type, out.data, out_counts, out.displacements, out.type, root, comm);
+    COLLECTIVE(Gatherv, gatherv, in.data, sent, in.type, out.data, out_counts, out.displacements, out.type,
+               root, comm);
   } else if (call->kind == GATHER) {
-    MPI_Gather(in.data, sent, in.type, out.data, received, out.type, root, comm);
+    COLLECTIVE(Gather, gather, in.data, sent, in.type, out.data, received, out.type, root, comm);
   } else if (call->kind == SCATTER && call->uneven) {
-    MPI_Scatterv(in.data, in_counts, in.displacements, in.type, out.data, received, out.type, root, comm);
+    COLLECTIVE(Scatterv, scatterv, in.data, in_counts, in.displacements, in.type, out.data, received,
+               out.type, root, comm);
   } else if (call->kind == SCATTER) {
-    MPI_Scatter(in.data, sent, in.type, out.data, received, out.type, root, comm);
+    COLLECTIVE(Scatter, scatter, in.data, sent, in.type, out.data, received, out.type, root, comm);
   } else if (call->kind == ALLGATHER && call->uneven) {
-    MPI_Allgatherv(in.data, sent, in.type, out.data, out_counts, out.displacements, out.type, comm);
+    COLLECTIVE(Allgatherv, allgatherv, in.data, sent, in.type, out.data, out_counts, out.displacements,
+               out.type, comm);
   } else if (call->kind == ALLGATHER) {
-    MPI_Allgather(in.data, sent, in.type, out.data, received, out.type, comm);
+    COLLECTIVE(Allgather, allgather, in.data, sent, in.type, out.data, received, out.type, comm);
+  } else if (call->uneven && call->variant % 2 == 1) {
+    const RowTypes from = row_types_of(&in, call->group.size);
+    const RowTypes to = row_types_of(&out, call->group.size);
+    COLLECTIVE(Alltoallw, alltoallw, in.data, in.counts, from.offsets, from.types, out.data, out.counts,
+               to.offsets, to.types, comm);
   } else if (call->uneven) {
-    MPI_Alltoallv(in.data, in_counts, in.displacements, in.type, out.data, out_counts, out.displacements,
-                  out.type, comm);
+    COLLECTIVE(Alltoallv, alltoallv, in.data, in_counts, in.displacements, in.type, out.data, out_counts,
+               out.displacements, out.type, comm);
   } else {
-    MPI_Alltoall(in.data, sent, in.type, out.data, received, out.type, comm);
+    COLLECTIVE(Alltoall, alltoall, in.data, sent, in.type, out.data, received, out.type, comm);
   }
 }
 
@@ -171,10 +194,10 @@ void check_movement(Group group) {
   MPI_Type_create_indexed_block(2, 1, (int[]){1, 0}, MPI_INT, &types[SWAPPED]);
   MPI_Type_contiguous(2, MPI_INT, &types[PAIRED]);
   for (Shape shape = STRIDED; shape < SHAPES; ++shape) MPI_Type_commit(&types[shape]);
-  MPI_Barrier(group.comm);
+  COLLECTIVE(Barrier, barrier, group.comm);
   for (Kind kind = BCAST; kind < KINDS; ++kind) {
-    for (int form = 0; form < (kind == BCAST ? 1 : 4); ++form)
-      check_kind((Call){.group = group, .kind = kind, .uneven = form & 1, .in_place = form & 2});
+    for (int flags = 0; flags < (kind == BCAST ? 1 : 4); ++flags)
+      check_kind((Call){.group = group, .kind = kind, .uneven = flags & 1, .in_place = flags & 2});
   }
   for (Shape shape = STRIDED; shape < SHAPES; ++shape) MPI_Type_free(&types[shape]);
 }

@@ -159,13 +159,14 @@ static void check_call(const Call* call) {
   void* out = has_output && length != 0 ? output : NULL;
   MPI_Datatype type = call->operation.type;
   MPI_Op op = call->operation.op;
-  if (call->kind == ALLREDUCE) MPI_Allreduce(in, out, call->count, type, op, group.comm);
-  if (call->kind == REDUCE) MPI_Reduce(in, out, call->count, type, op, root, group.comm);
-  if (call->kind == SCAN) MPI_Scan(in, out, call->count, type, op, group.comm);
-  if (call->kind == EXSCAN) MPI_Exscan(in, out, call->count, type, op, group.comm);
+  if (call->kind == ALLREDUCE) COLLECTIVE(Allreduce, allreduce, in, out, call->count, type, op, group.comm);
+  if (call->kind == REDUCE) COLLECTIVE(Reduce, reduce, in, out, call->count, type, op, root, group.comm);
+  if (call->kind == SCAN) COLLECTIVE(Scan, scan, in, out, call->count, type, op, group.comm);
+  if (call->kind == EXSCAN) COLLECTIVE(Exscan, exscan, in, out, call->count, type, op, group.comm);
   if (call->kind == REDUCE_SCATTER_BLOCK)
-    MPI_Reduce_scatter_block(in, out, call->count, type, op, group.comm);
-  if (call->kind == REDUCE_SCATTER) MPI_Reduce_scatter(in, out, counts, type, op, group.comm);
+    COLLECTIVE(Reduce_scatter_block, reduce_scatter_block, in, out, call->count, type, op, group.comm);
+  if (call->kind == REDUCE_SCATTER)
+    COLLECTIVE(Reduce_scatter, reduce_scatter, in, out, counts, type, op, group.comm);
 
   const int ranks = call->kind == SCAN ? group.rank + 1 : call->kind == EXSCAN ? group.rank : group.size;
   if (has_output) expect_fold(call, output, first, counts[group.rank], ranks);

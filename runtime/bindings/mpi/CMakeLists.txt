@@ -34,4 +34,7 @@ endif()
 if(MPI_C_COMPILER OR MPI_HOME)
   find_package(MPI 3 REQUIRED COMPONENTS C)
   tutti_interposer(mpi ${MPI_C_INCLUDE_DIRS} ${MPI_C_COMPILER_INCLUDE_DIRS})
+  # MPICH's mpicc_abi selects the standard ABI's header by a definition.
+  target_compile_definitions(tutti_mpi PRIVATE ${MPI_C_COMPILE_DEFINITIONS})
+  target_compile_definitions(tutti_mpi_core PRIVATE ${MPI_C_COMPILE_DEFINITIONS})
 endif()

@@ -14,8 +14,10 @@ class Combiner {
   /// The result refers to this object, and stays the same from call to call so that Tutti's plans are reused.
   UserOperator bind(MPI_Op op, const Datatype& type);
 
- private:
+  /// After `bind`. `out` may be either operand.
   void combine(void* out, const void* left, const void* right, std::size_t count);
+
+ private:
   void* unpack_into(std::vector<std::byte>& room, const void* packed, std::size_t count) const;
 
   MPI_Op op_ = MPI_OP_NULL;

@@ -4,9 +4,12 @@
 #include <climits>
 #include <cstring>
 #include <mutex>
+#include <tutti/gpu.hpp>
+#include <vector>
 
 #include "runtime/bindings/mpi/errors.hpp"
 #include "runtime/bindings/mpi/symbols.h"
+#include "runtime/bindings/mpi/world.hpp"
 
 namespace tutti::mpi {
 namespace {
@@ -66,15 +69,13 @@ void convert_by_message(Direction direction, void* elements, int count, const Da
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   MPI_Datatype bytes = packed_type(count * type.bytes);
-  MPI_Comm self = MPI_COMM_NULL;
-  check(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &self));
+  MPI_Comm self = world().self();
   const int code = direction == Direction::pack ? PMPI_Sendrecv(elements, count, type.handle, 0, 0, packed, 1,
                                                                 bytes, 0, 0, self, MPI_STATUS_IGNORE)
                                                 : PMPI_Sendrecv(packed, 1, bytes, 0, 0, elements, count,
                                                                 type.handle, 0, 0, self, MPI_STATUS_IGNORE);
-  PMPI_Comm_free(&self);
   PMPI_Type_free(&bytes);
-  check(code);
+  if (code != MPI_SUCCESS) throw MpiError(code, "the MPI library can't pack or unpack a datatype");
 }
 
 /// The gaps of a pair are the application's: they may hold other data, or lie beyond its buffer.
@@ -91,9 +92,8 @@ void convert_structs(Direction direction, const void* elements, std::size_t coun
   }
 }
 
-void convert(Direction direction, const void* elements, std::size_t count, const Datatype& type,
-             const void* packed) {
-  if (type.bytes == 0 || count == 0) return;
+void convert_on_host(Direction direction, const void* elements, std::size_t count, const Datatype& type,
+                     const void* packed) {
   if (type.value_bytes != 0) return convert_structs(direction, elements, count, type, packed);
   const std::size_t most = std::max<std::size_t>(1, INT_MAX / type.bytes);
   for (std::size_t done = 0; done < count; done += most) {
@@ -111,12 +111,30 @@ void convert(Direction direction, const void* elements, std::size_t count, const
   }
 }
 
+/// Elements on a GPU are converted in a copy of all the bytes from their first to their last. Absolute
+/// addresses may lie in both kinds of memory, and are left to the MPI library.
+void convert(Direction direction, const void* elements, std::size_t count, const Datatype& type,
+             const void* packed) {
+  if (type.bytes == 0 || count == 0) return;
+  MPI_Aint first = 0;
+  MPI_Aint length = 0;
+  check(PMPI_Type_get_true_extent(type.handle, &first, &length));
+  if (elements == MPI_BOTTOM || !is_on_gpu(displaced(elements, first)))
+    return convert_on_host(direction, elements, count, type, packed);
+  const std::ptrdiff_t to_last = static_cast<std::ptrdiff_t>(count - 1) * type.extent;
+  first += std::min<std::ptrdiff_t>(to_last, 0);
+  std::vector<std::byte> mirror(length + std::abs(to_last));
+  copy_memory(mirror.data(), displaced(elements, first), mirror.size());
+  convert_on_host(direction, displaced(mirror.data(), -first), count, type, packed);
+  if (direction == Direction::unpack) copy_memory(displaced(elements, first), mirror.data(), mirror.size());
+}
+
 Datatype describe(MPI_Datatype handle, MPI_Comm comm) {
   PredefinedType predefined = predefined_types[handle];
   if (predefined.bytes != 0 && !predefined.has_gaps)
     return {handle, predefined.bytes, predefined.bytes, true, predefined, comm};
   if (handle == MPI_DATATYPE_NULL || handle == MPI_Datatype{})
-    throw Fault(MPI_ERR_TYPE, "the datatype is null");
+    throw MpiError(MPI_ERR_TYPE, "the datatype is null");
 
   MPI_Count size = 0;
   MPI_Aint lower_bound = 0;
@@ -145,12 +163,19 @@ Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
 
 void Datatype::pack(const void* elements, std::size_t count, void* packed) const {
   if (!dense) return convert(Direction::pack, elements, count, *this, packed);
-  std::memcpy(packed, elements, count * bytes);
+  copy_memory(packed, elements, count * bytes);
 }
 
 void Datatype::unpack(const void* packed, std::size_t count, void* elements) const {
   if (!dense) return convert(Direction::unpack, elements, count, *this, packed);
-  std::memcpy(elements, packed, count * bytes);
+  copy_memory(elements, packed, count * bytes);
+}
+
+void Datatype::unpack_start(const void* packed, std::size_t length, void* element) const {
+  std::vector<std::byte> whole(bytes);
+  pack(element, 1, whole.data());
+  std::memcpy(whole.data(), packed, length);
+  unpack(whole.data(), 1, element);
 }
 
 }  // namespace tutti::mpi

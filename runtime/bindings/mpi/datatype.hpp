@@ -23,8 +23,11 @@ struct Datatype {
   /// For a pair type with gaps: its packed form becomes a whole C struct, as Tutti's own operators need.
   void pack_as_struct() { value_bytes = std::exchange(bytes, predefined.bytes) - sizeof(int); }
 
+  /// `elements` may be in GPU memory.
   void pack(const void* elements, std::size_t count, void* packed) const;
   void unpack(const void* packed, std::size_t count, void* elements) const;
+  /// Overwrites only the first `length` packed bytes of one element.
+  void unpack_start(const void* packed, std::size_t length, void* element) const;
 };
 
 /// The sum may start from MPI_BOTTOM, which is null.

@@ -45,11 +45,11 @@ int raise_current_exception(const char* function, MPI_Comm comm) {
   const char* message = nullptr;
   try {
     throw;
-  } catch (const LibraryFault& fault) {
-    return fault.error_class();
-  } catch (const Fault& fault) {
-    code = fault.error_class();
-    message = fault.what();
+  } catch (const LibraryError& error) {
+    return error.error_class();
+  } catch (const MpiError& error) {
+    code = error.error_class();
+    message = error.what();
   } catch (const std::bad_alloc&) {
     code = MPI_ERR_NO_MEM;
     message = "out of memory";

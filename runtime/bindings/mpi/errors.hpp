@@ -4,13 +4,15 @@
 #include <mpi.h>
 
 #include <stdexcept>
+#include <string>
 
 namespace tutti::mpi {
 
 /// A failure that MPI has an error class for, such as a bad argument.
-class Fault : public std::runtime_error {
+class MpiError : public std::runtime_error {
  public:
-  Fault(int error_class, const char* message) : std::runtime_error(message), error_class_(error_class) {}
+  MpiError(int error_class, const std::string& message)
+      : std::runtime_error(message), error_class_(error_class) {}
   [[nodiscard]] int error_class() const { return error_class_; }
 
  private:
@@ -18,13 +20,13 @@ class Fault : public std::runtime_error {
 };
 
 /// A call of the MPI library failed, and so the library has called an error handler already.
-struct LibraryFault : Fault {
-  using Fault::Fault;
+struct LibraryError : MpiError {
+  using MpiError::MpiError;
 };
 
 /// Throws unless a call of the MPI library succeeded.
 inline void check(int code) {
-  if (code != MPI_SUCCESS) throw LibraryFault(code, "the MPI library refused a call of the interposer");
+  if (code != MPI_SUCCESS) throw LibraryError(code, "the MPI library refused a call of the interposer");
 }
 
 /// Gives the current exception to the error handler of `comm`, and returns its error code.

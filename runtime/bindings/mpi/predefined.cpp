@@ -56,9 +56,11 @@ PredefinedType describe(MPI_Datatype handle, const Family& family) {
   check(PMPI_Type_get_extent(handle, &lower_bound, &extent));
   const int value_bytes = family.native == located ? size - int{sizeof(std::int32_t)} : size / family.lanes;
   const std::optional<Type> type = type_of(family.number, value_bytes);
+  const Number with_sign = family.number == Number::unsigned_integer ? Number::signed_integer : family.number;
   return {.bytes = static_cast<std::uint8_t>(extent),
           .has_gaps = size != extent,
           .type = type.value_or(Type::u8),
+          .signed_type = type_of(with_sign, value_bytes).value_or(Type::i8),
           .lanes = family.lanes,
           .defined = family.defined,
           .native = type ? family.native : OpSet{}};
@@ -127,7 +129,8 @@ void learn_predefined() {
       {MPI_LAND, Op::land}, {MPI_LOR, Op::lor},   {MPI_LXOR, Op::lxor},     {MPI_BAND, Op::band},
       {MPI_BOR, Op::bor},   {MPI_BXOR, Op::bxor}, {MPI_MINLOC, Op::minloc}, {MPI_MAXLOC, Op::maxloc}};
   std::map<MPI_Op, PredefinedOp> known;
-  for (const auto& [handle, op] : ops) known[handle] = {set_of(op), op};
+  for (const auto& [handle, op] : ops)
+    known[handle] = {set_of(op), op, (set_of(op) & (extremes | located)) != 0};
   predefined_ops.fill(known);
 }
 

@@ -26,7 +26,14 @@ static const Family families[] = {
     {"another MPI", NULL, "build the interposer for it, with -DMPI_C_COMPILER"},
 };
 
-#if defined(OPEN_MPI)
+/// The standard fixes this library's name. It may well hold the marker of its maker's own interface too.
+static const char standard_library[] = "libmpi_abi.";
+static const Family standard_family = {"the standard ABI", NULL,
+                                       "build the interposer for it, with -DMPI_C_COMPILER=mpicc_abi"};
+
+#if defined(MPI_ABI_VERSION)
+static const Family* const own_family = &standard_family;
+#elif defined(OPEN_MPI)
 static const Family* const own_family = &families[0];
 #elif defined(MPICH_VERSION)
 static const Family* const own_family = &families[1];
@@ -71,7 +78,18 @@ static void* find_elsewhere(const char* symbol) {
   return found;
 }
 
-static const Family* family_of(void* library) {
+static int is_shadowed(const char* symbol) {
+  void* first = dlsym(RTLD_DEFAULT, symbol);
+  Dl_info object;
+  const ElfW(Sym)* entry = NULL;
+  if (!dladdr1(first, &object, (void**)&entry, RTLD_DL_SYMENT)) return 0;
+  // A program that takes a function's address may hold a stub for it, which is no definition.
+  const int is_stub = entry != NULL && entry->st_shndx == SHN_UNDEF;
+  return !is_stub && object.dli_fbase != object_at(families).dli_fbase;
+}
+
+static const Family* family_of(void* library, const char* path) {
+  if (strncmp(basename(path), standard_library, strlen(standard_library)) == 0) return &standard_family;
   const Family* family = families;
   while (family->marker != NULL && dlsym(library, family->marker) == NULL) ++family;
   return family;
@@ -105,7 +123,7 @@ static void open_core(void) {
     WARN("%s finds no shared MPI library with a profiling interface", self);
     return;
   }
-  const Family* family = family_of(library);
+  const Family* family = family_of(library, path);
   if (family != own_family) {
     WARN("%s was built for %s, but this program uses %s (%s): %s", self, own_family->name, family->name, path,
          family->advice);
@@ -119,27 +137,45 @@ static void open_core(void) {
 /// Null if nothing else defines the symbol.
 static void* resolve(const char* symbol) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static const TuttiMpiLoader loader = {.next = find_elsewhere, .is_shadowed = is_shadowed};
   pthread_once(&once, open_core);
-  void* target = core_entry == NULL ? NULL : core_entry(symbol);
-  if (target == NULL) target = find_elsewhere(symbol);
-  if (target == NULL) fprintf(stderr, "tutti: error: no library in this process defines %s\n", symbol);
-  return target;
+  void* next = find_elsewhere(symbol);
+  if (next == NULL) fprintf(stderr, "tutti: error: no library in this process defines %s\n", symbol);
+  void* own = next == NULL || core_entry == NULL ? NULL : core_entry(symbol, &loader);
+  return own != NULL ? own : next;
 }
 
 // Each argument is passed on as a whole word, so that a call reaches the wrong MPI library intact although
 // its handles have another width.
-#define WORDS_0(T)
 #define WORDS_1(T) T a
 #define WORDS_2(T) WORDS_1(T), T b
-#define WORDS_5(T) WORDS_2(T), T c, T d, T e
+#define WORDS_3(T) WORDS_2(T), T c
+#define WORDS_4(T) WORDS_3(T), T d
+#define WORDS_5(T) WORDS_4(T), T e
 #define WORDS_6(T) WORDS_5(T), T f
 #define WORDS_7(T) WORDS_6(T), T g
 #define WORDS_8(T) WORDS_7(T), T h
 #define WORDS_9(T) WORDS_8(T), T i
 #define WORDS_10(T) WORDS_9(T), T j
+#define WORDS_11(T) WORDS_10(T), T k
+#define WORDS_12(T) WORDS_11(T), T l
+
+#define ONE_MORE(count) ONE_MORE_THAN(count)
+#define ONE_MORE_THAN(count) AFTER_##count
+#define AFTER_1 2
+#define AFTER_2 3
+#define AFTER_3 4
+#define AFTER_4 5
+#define AFTER_5 6
+#define AFTER_6 7
+#define AFTER_7 8
+#define AFTER_8 9
+#define AFTER_9 10
+#define AFTER_10 11
+#define AFTER_11 12
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define FORWARD(symbol, count)                                                                        \
+#define FORWARD_WORDS(symbol, count)                                                                  \
   typedef int Type_##symbol(WORDS_##count(void*));                                                    \
   static Type_##symbol first_##symbol;                                                                \
   static _Atomic(Type_##symbol*) target_##symbol = first_##symbol;                                    \
@@ -155,25 +191,42 @@ static void* resolve(const char* symbol) {
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define FORWARD_C(Name, name, count, more) FORWARD(MPI_##Name, count) FORWARD(MPI_I##name, more)
-TUTTI_MPI_COLLECTIVES(FORWARD_C)
-FORWARD_C(Barrier, barrier, 1, 2)
-FORWARD_C(Alltoallw, alltoallw, 9, 10)
-FORWARD(MPI_Comm_free, 1)
-FORWARD(MPI_Finalize, 0)
-FORWARD(mpi_barrier_f08_, 2)
-FORWARD(mpi_comm_free_f08_, 2)
-FORWARD(mpi_finalize_f08_, 1)
+#define FORWARD(symbol, count) FORWARD_WORDS(symbol, count)
+#define IN_C(Name, name, count) FORWARD(Name, count)
+#define IN_LARGE_C(Name, name, count) FORWARD(Name##_c, count)
+#define IN_FORTRAN(Name, name, count) FORWARD(name##_, ONE_MORE(count)) FORWARD(name##_f08_, ONE_MORE(count))
+
+// A non-blocking collective takes a request besides, and a persistent one takes hints too.
+#define PERSISTENT_FORM(PREFIX, prefix, IN, Name, name, count) \
+  IN(PREFIX##_##Name##_init, prefix##_##name##_init, ONE_MORE(ONE_MORE(count)))
+#define ALL_FORMS(IN, Name, name, count)        \
+  IN(MPI_##Name, mpi_##name, count)             \
+  IN(MPI_I##name, mpi_i##name, ONE_MORE(count)) \
+  TUTTI_MPI_IF_PERSISTENT(PERSISTENT_FORM, IN, Name, name, count)
+
+#define COLLECTIVE_IN_C(...) ALL_FORMS(IN_C, __VA_ARGS__)
+#define HOOK_IN_C(Name, name, count, hook) FORWARD(MPI_##Name, count)
+TUTTI_MPI_INITIALIZERS(FORWARD)
+TUTTI_MPI_COLLECTIVES(COLLECTIVE_IN_C)
+COLLECTIVE_IN_C(Barrier, barrier, 1)
+TUTTI_MPI_COMMUNICATOR_HOOKS(HOOK_IN_C)
+TUTTI_MPI_REQUEST_HOOKS(HOOK_IN_C)
+TUTTI_MPI_MEMORY_HOOKS(HOOK_IN_C)
 
 #if TUTTI_MPI_HAS_LARGE_COUNTS
-#define FORWARD_LARGE(Name, name, count, more) FORWARD(MPI_##Name##_c, count)
-TUTTI_MPI_COLLECTIVES(FORWARD_LARGE)
+#define COLLECTIVE_IN_LARGE_C(...) ALL_FORMS(IN_LARGE_C, __VA_ARGS__)
+TUTTI_MPI_COLLECTIVES(COLLECTIVE_IN_LARGE_C)
+#endif
+
+#if TUTTI_MPI_HAS_FORTRAN
+#define COLLECTIVE_IN_FORTRAN(...) ALL_FORMS(IN_FORTRAN, __VA_ARGS__)
+#define HOOK_IN_FORTRAN(Name, name, count, hook) IN_FORTRAN(MPI_##Name, mpi_##name, count)
+COLLECTIVE_IN_FORTRAN(Barrier, barrier, 1)
+TUTTI_MPI_COMMUNICATOR_HOOKS(HOOK_IN_FORTRAN)
+TUTTI_MPI_REQUEST_HOOKS(HOOK_IN_FORTRAN)
+TUTTI_MPI_MEMORY_HOOKS(HOOK_IN_FORTRAN)
 #endif
 
 #if TUTTI_MPI_FORTRAN_BYPASSES_C
-#define FORWARD_FORTRAN(Name, name, count, more) FORWARD(mpi_##name##_, more) FORWARD(mpi_##name##_f08_, more)
-TUTTI_MPI_COLLECTIVES(FORWARD_FORTRAN)
-FORWARD(mpi_barrier_, 2)
-FORWARD(mpi_comm_free_, 2)
-FORWARD(mpi_finalize_, 1)
+TUTTI_MPI_COLLECTIVES(COLLECTIVE_IN_FORTRAN)
 #endif

@@ -1,33 +1,28 @@
-// What the interposer keeps for one MPI communicator, and the general path of its calls.
+// What the interposer keeps for an MPI communicator that has made a collective.
 #pragma once
 
+#include <memory>
 #include <tutti/tutti.hpp>
+#include <vector>
 
-#include "runtime/bindings/mpi/combiner.hpp"
-#include "runtime/bindings/mpi/reason.hpp"
-#include "runtime/bindings/mpi/staging.hpp"
+#include "runtime/bindings/mpi/first_sends.hpp"
+#include "runtime/bindings/mpi/library_progress.hpp"
+#include "runtime/bindings/mpi/translation.hpp"
 
 namespace tutti::mpi {
 
+/// Each member's rank in the world. The copies of a communicator share it.
+using Members = std::shared_ptr<const std::vector<int>>;
+
 /// Like the collectives of its MPI communicator, it is for one thread at a time.
-class Proxy {
- public:
-  explicit Proxy(Communicator communicator) : communicator_(std::move(communicator)) {}
-
-  Communicator& communicator() { return communicator_; }
-
-  /// Runs any call, or says why not. Throws `Fault` for bad arguments.
-  Reason run(const Arguments& given);
-
- private:
-  void move(const Arguments& given);
-  Reason reduce(const Arguments& given);
-  void run_reduction(const Arguments& given, const Datatype& type, std::size_t unit_bytes, Call call);
-
-  Communicator communicator_;
-  Staging input_;
-  Staging output_;
-  Combiner combiner_;
+struct Proxy {
+  Communicator communicator;
+  std::uint64_t name = 0;
+  Members members;
+  Pacer pacer = {};
+  std::unique_ptr<FirstSends> first_sends = {};  ///< Null if all ranks share memory.
+  std::uint64_t persistent_calls = 0;            ///< Made so far.
+  Translation blocking_call = {};
 };
 
 }  // namespace tutti::mpi

@@ -1,59 +1,69 @@
-// Finds the proxy of an MPI communicator. A proxy is made by the communicator's first collective, and
-// ends when the communicator is freed.
+// Follows MPI's communicators from their making to their end.
+//
+// Each gets a name when it is made: a number that is the same on all its ranks, and is kept in an attribute.
+// The name comes from the parent's name and from how many children that has had, so it takes no message. With
+// it, the first collective can make the communicator's proxy locally. A communicator without a name is left
+// to the MPI library.
 #pragma once
 
-#include <atomic>
+#include <optional>
 
-#include "runtime/bindings/mpi/proxy.hpp"
+#include "runtime/bindings/mpi/directory.hpp"
 
 namespace tutti::mpi {
 
-/// The proxies in use, readable without a lock. A slot changes only when its own communicator starts or is
-/// freed, and MPI allows neither during one of its collectives; so a reader that sees its handle may trust
-/// it.
-class Directory {
- public:
-  [[nodiscard]] Proxy* find(MPI_Comm comm) const {
-    const Slot* slot = &slots_[hash_of<bits>(comm)];
-    for (const Slot* last = slot + window - 1; slot->comm.load(std::memory_order_acquire) != comm; ++slot)
-        [[unlikely]] {
-      if (slot == last) return nullptr;
-    }
-    return slot->proxy;
-  }
+/// The ways to make a child, which are counted apart.
+enum class Descent : std::uint8_t { copy, part, persistent_call, agreement };
+std::uint64_t name_of_child(std::uint64_t parent, Descent descent, std::uint64_t number);
 
-  /// Writers must exclude each other. A proxy that finds no slot is left out.
-  void add(MPI_Comm comm, Proxy* proxy);
-  void remove(MPI_Comm comm);
-
- private:
-  static constexpr int bits = 12;
-  static constexpr std::size_t window = 8;
-
-  struct Slot {
-    std::atomic<MPI_Comm> comm{};
-    Proxy* proxy = nullptr;
-  };
-
-  void replace(MPI_Comm comm, MPI_Comm before, MPI_Comm after, Proxy* proxy);
-
-  std::array<Slot, (1U << bits) + window> slots_{};
-};
-
-inline constinit Directory directory;
+/// Names MPI_COMM_WORLD and MPI_COMM_SELF, after the world has started.
+void open_registry();
+/// Ends all proxies.
+void close_registry();
 
 struct Lookup {
   Proxy* proxy = nullptr;
   Reason refusal = nullptr;  ///< If there is no proxy.
 };
 
-/// Collective the first time. If that fails, it throws the same ever after.
+/// Local. Throws if Tutti could not start.
 Lookup look_up(MPI_Comm comm);
+bool has_name(MPI_Comm comm);
+/// Whether the communicator of that name has not been freed.
+bool is_alive(std::uint64_t name);
 
-/// MPI_Comm_free.
-int free_communicator(MPI_Comm* comm);
+/// A part is a child that all ranks of its parent make together, as in MPI_Comm_split.
+struct Part {
+  std::uint64_t parent = 0;
+  std::uint64_t number = 0;
+};
+/// Before the library makes it. Nothing if the parent has no name.
+std::optional<Part> next_part_of(MPI_Comm parent);
 
-/// Ends all proxies. Calls nothing in the MPI library, which may have been finalized.
-void end_proxies();
+// These three follow the library's making of `made`, and are collective on it. Each may be repeated, as
+// happens when Fortran's function calls C's.
+void register_copy(MPI_Comm made);
+/// `made` is MPI_COMM_NULL on the ranks that are left out.
+void register_part(const Part& part, MPI_Comm made);
+/// For a communicator that only its members have made. They agree on a name by a broadcast.
+void register_by_agreement(MPI_Comm made);
+
+/// Spans the freeing of a communicator. Whether the application's attribute callbacks run before ours may
+/// differ from rank to rank, so the proxy ends ahead of them all, and the collectives that they make pass
+/// through.
+class Freeing {
+ public:
+  explicit Freeing(MPI_Comm comm);
+  ~Freeing();
+  Freeing(const Freeing&) = delete;
+  Freeing& operator=(const Freeing&) = delete;
+
+  /// Whether this thread is freeing it.
+  static bool includes(MPI_Comm comm);
+
+ private:
+  MPI_Comm comm_;
+  const Freeing* outer_;
+};
 
 }  // namespace tutti::mpi

@@ -1,47 +1,73 @@
-// One of a call's buffers as Tutti sees it: the application's own memory if its datatype is dense, and
-// otherwise a packed copy.
+// One of a call's buffers as Tutti sees it: the application's own memory where that will do, and otherwise a
+// packed copy.
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "runtime/bindings/mpi/arguments.hpp"
 
 namespace tutti::mpi {
 
-/// It is reused from call to call, so that a repeated call allocates nothing.
+/// It is reused from call to call, so that a repeated call allocates nothing. Once it is open, it no longer
+/// reads the application's arrays of counts, displacements and datatypes.
 class Staging {
  public:
-  /// Lays out `rows` rows. Tutti will count them in units of `unit_bytes`, which divides an element.
-  void open(const UserBuffer& buffer, const Datatype& type, int rows, std::size_t unit_bytes);
+  /// Lays out `rows` rows of one datatype. Tutti will count `units_per_element` units in each element.
+  void open(const UserBuffer& buffer, const Datatype& type, int rows, std::size_t units_per_element);
+  /// The same in units of a byte, with the datatypes that the buffer names.
+  void open_in_bytes(const UserBuffer& buffer, int rows, MPI_Comm comm);
   /// Gives a large copy back to the system.
   void close();
 
+  /// Works on a copy from now on.
+  void use_copy();
+  /// Whether uneven rows share bytes, which Tutti refuses in an output.
+  [[nodiscard]] bool rows_overlap() const;
+  /// Only that many units of a row will arrive; with even rows, of each.
+  void shorten(int index, std::size_t units);
+
   [[nodiscard]] void* row(int index) const { return displaced(data_, offset_of(index) * unit_bytes_); }
-  [[nodiscard]] std::size_t units_in(int index) const {
-    return buffer_.uneven ? counts_[index] : even_units_;
-  }
+  [[nodiscard]] std::size_t units_in(int index) const { return uneven_ ? counts_[index] : even_units_; }
+  [[nodiscard]] std::size_t units() const { return units_; }
   [[nodiscard]] void* data() const { return data_; }
   [[nodiscard]] Rows rows() const { return {counts_, offsets_}; }
+  /// One for all rows, or one for each.
+  [[nodiscard]] std::span<Datatype> types() { return types_; }
 
-  /// Fill the copy from the application's memory, and the other way round, for `count` rows from `first` on.
-  void pack(int first, int count) const;
-  void unpack(int first, int count) const;
+  /// Fills the copy, if there is one, from the application's memory.
+  void pack_row(int index) const;
+  void pack() const;
+  /// The other way round. Of a short row, only what has arrived.
+  void unpack(std::span<const ShortRow> short_rows = {}) const;
 
  private:
   [[nodiscard]] std::ptrdiff_t offset_of(int index) const {
-    return buffer_.uneven ? offsets_[index] : index * static_cast<std::ptrdiff_t>(even_units_);
+    return uneven_ ? offsets_[index] : index * static_cast<std::ptrdiff_t>(even_units_);
   }
-  [[nodiscard]] std::size_t units_of(std::int64_t elements) const;
-  [[nodiscard]] void* user_row(int index) const;
-  std::size_t lay_out_uneven(int rows);
+  [[nodiscard]] const Datatype& type_of(int index) const { return types_[types_.size() == 1 ? 0 : index]; }
+  [[nodiscard]] void* user_row(int index) const {
+    return displaced(address_, uneven_ ? user_offsets_[index] : index * user_stride_);
+  }
+  void lay_out(const UserBuffer& buffer, int rows, std::size_t units_per_element);
+  void lay_out_uneven(const UserBuffer& buffer, std::size_t units_per_element);
+  void unpack_row(int index, std::size_t bytes) const;
 
-  UserBuffer buffer_;
-  Datatype type_;
+  std::vector<Datatype> types_;
+  const void* address_ = nullptr;
+  int rows_ = 0;
+  bool uneven_ = false;
+  bool is_copied_ = false;
+  bool rows_ascend_ = true;  ///< Each uneven row starts behind the one before.
   std::size_t unit_bytes_ = 1;
+  std::size_t units_ = 0;  ///< In all rows.
   std::size_t even_units_ = 0;
   std::vector<std::size_t> counts_;
   std::vector<std::ptrdiff_t> offsets_;
+  /// Where the rows lie in the application's buffer, in bytes.
+  std::ptrdiff_t user_stride_ = 0;
+  std::vector<std::ptrdiff_t> user_offsets_;
   void* data_ = nullptr;
   std::unique_ptr<std::byte[]> copy_;
   std::size_t copy_bytes_ = 0;

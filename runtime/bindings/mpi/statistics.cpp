@@ -37,6 +37,7 @@ void count(const Row& row) {
 
 std::string outcome_of(const Row& row) {
   if (!row.refusal.empty()) return fmt::format("{:<12} passed through: {}", "-", row.refusal);
+  if (row.schedule.empty()) return fmt::format("{:<12} nothing to move", "-");
   return fmt::format("{:<12} {}{}{}", name_of(row.engine), row.schedule, row.parameters.empty() ? "" : " ",
                      row.parameters);
 }
@@ -59,11 +60,11 @@ void print_statistics() {
   std::uint64_t handled = 0;
   std::uint64_t passed = 0;
   std::string table =
-      fmt::format("  {:<26} {:>10}  {:<12} {}\n", "collective", "calls", "engine", "schedule");
+      fmt::format("  {:<30} {:>10}  {:<12} {}\n", "collective", "calls", "engine", "schedule");
   const std::lock_guard lock(tally().mutex);
   for (const auto& [row, calls] : tally().calls) {
     (row.refusal.empty() ? handled : passed) += calls;
-    table += fmt::format("  {:<26} {:>10}  {}\n", row.function, calls, outcome_of(row));
+    table += fmt::format("  {:<30} {:>10}  {}\n", row.function, calls, outcome_of(row));
   }
   std::fputs(fmt::format("tutti: handled {} calls, passed through {}\n{}", handled, passed, table).c_str(),
              stderr);
