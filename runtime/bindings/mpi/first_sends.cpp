@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 #include <tutti/gpu.hpp>
+#include <tutti/operators.hpp>
 #include <vector>
 
 namespace tutti::mpi {
@@ -18,7 +19,7 @@ constexpr std::chrono::milliseconds patience{20};
 
 struct Send {
   std::vector<std::byte> data;
-  Request request;
+  Request request = {};
 };
 
 /// They outlive their communicators, so that MPI_Comm_free waits for nobody.
