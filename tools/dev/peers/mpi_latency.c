@@ -2,6 +2,7 @@
 // Plain MPI: build it with any mpicc and preload the interposer. Without one, ratios are about 1.
 //
 //   mpi_latency [COLLECTIVE...]     prints "collective bytes library_us ours_us speedup" per size
+//   mpi_latency --allocator ...     the interposer on both sides: ordinary memory against MPI_Alloc_mem's
 //
 // Method: MPI_X (ours) and PMPI_X (the library's) alternate batch by batch in one process, because
 // core-to-core latency on a shared host jumps threefold between and within runs. The speedup is the
@@ -20,7 +21,7 @@ enum { PAIRS = 15 };
 static const char* const names[KINDS] = {"barrier",   "bcast",          "reduce",  "allreduce",
                                          "allgather", "reduce_scatter", "alltoall"};
 static const size_t sizes[] = {8, 256, 4096, 65536, 1 << 20, 16 << 20};
-static int rank, ranks;
+static int rank, ranks, compares_memory;
 
 static double now(void) {
   struct timespec t;
@@ -44,7 +45,7 @@ static float total(size_t i, int round) {
   return ranks * input(0, i, round) + sum_of_ranks;
 }
 
-#define PICK(name) (ours ? MPI_##name : PMPI_##name)
+#define PICK(name) (ours || compares_memory ? MPI_##name : PMPI_##name)
 static void call(int ours, int kind, float* in, float* out, int n) {
   MPI_Comm world = MPI_COMM_WORLD;
   switch (kind) {
@@ -101,15 +102,26 @@ static double median(double* values) {
 static void measure(int kind, size_t bytes) {
   const size_t room = (bytes * ranks / 4096 + 1) * 4096;
   float *in = aligned_alloc(4096, room), *out = aligned_alloc(4096, room);
+  float *our_in = in, *our_out = out;
+  if (compares_memory) {
+    MPI_Alloc_mem((MPI_Aint)room, MPI_INFO_NULL, (void*)&our_in);
+    MPI_Alloc_mem((MPI_Aint)room, MPI_INFO_NULL, (void*)&our_out);
+  }
   double library[PAIRS], ours[PAIRS], speedup[PAIRS];
-  for (int side = 0; side < 2; side++) batch(side, kind, bytes, in, out);  // warm up
+  // Warm up.
+  batch(0, kind, bytes, in, out);
+  batch(1, kind, bytes, our_in, our_out);
   for (int p = 0; p < PAIRS; p++) {
     library[p] = batch(0, kind, bytes, in, out);
-    ours[p] = batch(1, kind, bytes, in, out);
+    ours[p] = batch(1, kind, bytes, our_in, our_out);
     speedup[p] = library[p] / ours[p];
   }
   if (rank == 0)
     printf("%s %zu %.3f %.3f %.2f\n", names[kind], bytes, median(library), median(ours), median(speedup));
+  if (compares_memory) {
+    MPI_Free_mem(our_in);
+    MPI_Free_mem(our_out);
+  }
   free(in);
   free(out);
 }
@@ -118,8 +130,9 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  compares_memory = argc > 1 && !strcmp(argv[1], "--allocator");
   for (int kind = 0; kind < KINDS; kind++) {
-    int wanted = argc == 1;
+    int wanted = argc == 1 + compares_memory;
     for (int a = 1; a < argc; a++) wanted |= !strcmp(argv[a], names[kind]);
     const size_t count = kind == BARRIER ? 1 : sizeof sizes / sizeof *sizes;
     for (size_t s = 0; wanted && s < count; s++) measure(kind, kind == BARRIER ? 0 : sizes[s]);

@@ -11,7 +11,7 @@ function median(key,    count, i, j, sorted, value) {
   return (sorted[int((count + 1) / 2)] + sorted[int(count / 2) + 1]) / 2
 }
 
-function start_row(collective, bytes) { printf "%-15s %9s", collective, bytes }
+function start_row(collective, bytes) { printf "%-21s %9s", collective, bytes }
 
 {
   if (!(($2, $3) in known)) {
@@ -30,7 +30,7 @@ END {
   }
   width = split(columns, name)
   start_row("collective", "bytes")
-  for (c = 1; c <= width; c++) printf " %14s", name[c]
+  for (c = 1; c <= width; c++) printf " %16s", name[c]
   for (cell = 1; cell <= cells; cell++) {
     printf "\n"
     start_row(collective[cell], bytes[cell])
@@ -38,14 +38,14 @@ END {
       value = median(name[c] SUBSEP collective[cell] SUBSEP bytes[cell])
       logs[c] += log(value)
       if (cell == 1 || value < worst[c]) worst[c] = value
-      printf " %14.2f", value
+      printf " %16.2f", value
     }
   }
   printf "\n"
   start_row("geomean", "-")
-  for (c = 1; c <= width; c++) printf " %14.2f", exp(logs[c] / cells)
+  for (c = 1; c <= width; c++) printf " %16.2f", exp(logs[c] / cells)
   printf "\n"
   start_row("worst", "-")
-  for (c = 1; c <= width; c++) printf " %14.2f", worst[c]
+  for (c = 1; c <= width; c++) printf " %16.2f", worst[c]
   printf "\n"
 }
