@@ -30,11 +30,15 @@ std::int64_t within_limit(Wide amount) {
 }
 
 std::int64_t in_bytes(std::int64_t elements, std::size_t element_bytes) {
-  return within_limit(Wide{elements} * element_bytes);
+  constexpr auto limit = static_cast<std::int64_t>(Program::max_bytes);
+  std::int64_t bytes = 0;
+  if (__builtin_mul_overflow(elements, static_cast<std::int64_t>(element_bytes), &bytes) || bytes > limit ||
+      bytes < -limit)
+    refuse_length();
+  return bytes;
 }
 
-/// The element at which a block starts or, with `past`, ends. Every call with a new count comes here, and
-/// most need no division.
+/// The element at which a block starts or, with `past`, ends.
 std::int64_t edge_of(const Layout& layout, std::int64_t pieces, Plan::Place place, bool past) {
   const std::int64_t row = pieces == 1 ? place.block : place.block / pieces;
   Wide start = Wide{row} * layout.count;
@@ -49,6 +53,25 @@ std::int64_t edge_of(const Layout& layout, std::int64_t pieces, Plan::Place plac
   const auto piece = static_cast<std::uint64_t>(place.block % pieces + (past ? 1 : 0));
   const auto cuts = static_cast<std::uint64_t>(pieces);
   return within_limit(start + Wide{piece} * (count / cuts) + std::min(piece, count % cuts));
+}
+
+/// In elements.
+struct Run {
+  std::int64_t start;
+  std::int64_t length;
+};
+
+/// Every call with a new count comes here, and mostly for one whole row.
+[[gnu::always_inline]] inline Run run_of(const Layout& layout, std::int64_t pieces, Plan::Place first,
+                                         std::int64_t blocks) {
+  if (pieces == 1 && blocks == 1) {
+    const std::vector<Layout::Row>& rows = layout.rows[first.buffer];
+    if (first.block < std::ssize(rows))
+      return {rows[first.block].offset, static_cast<std::int64_t>(rows[first.block].count)};
+    if (rows.empty()) return {within_limit(Wide{first.block} * layout.count), within_limit(layout.count)};
+  }
+  const std::int64_t start = edge_of(layout, pieces, first, false);
+  return {start, edge_of(layout, pieces, {first.buffer, first.block + blocks - 1}, true) - start};
 }
 
 std::uint64_t whole_lines(std::uint64_t bytes) { return (bytes + 63) / 64 * 64; }
@@ -128,16 +151,14 @@ void Program::bind_lengths(const Layout& layout) {
 
 void Program::bind_operation(std::size_t index, const Layout& layout, std::uint64_t hash) {
   const Plan::Operation& operation = plan_->operations[index];
-  const auto start_of = [&](Plan::Place place) { return edge_of(layout, plan_->pieces, place, false); };
+  const auto start_of = [&](Plan::Place place) { return run_of(layout, plan_->pieces, place, 1).start; };
   const bool sends = operation.opcode == Opcode::send;
   engine::Operation& bound = operations_[index];
   bound.bytes = 0;
   for (auto i = operation.parts.begin; i != operation.parts.end; ++i) {
     const Plan::Part& planned = plan_->parts[i];
-    const Plan::Place measured = sends ? planned.source : planned.target;
-    const std::int64_t start = start_of(measured);
-    const std::int64_t elements =
-        edge_of(layout, plan_->pieces, {measured.buffer, measured.block + planned.blocks - 1}, true) - start;
+    const auto [start, elements] =
+        run_of(layout, plan_->pieces, sends ? planned.source : planned.target, planned.blocks);
     engine::Part& part = parts_[i];
     part = {.bytes = static_cast<std::uint64_t>(in_bytes(elements, element_bytes_)),
             .elements = static_cast<std::uint64_t>(elements),
@@ -158,6 +179,9 @@ void Program::bind_operation(std::size_t index, const Layout& layout, std::uint6
 }
 
 void Program::skip_idle_peers() {
+  const auto is_empty = [](const engine::Operation& operation) { return operation.bytes == 0; };
+  const bool skipped_none = active_peers_.size() == plan_->peers.size();
+  if (skipped_none && std::none_of(operations_.begin(), operations_.end() - 1, is_empty)) return;
   link_is_active_.assign(plan_->peers.size(), 0);
   for (std::size_t i = 0; i < plan_->operations.size(); ++i) {
     const std::uint32_t link = plan_->operations[i].link;
@@ -177,6 +201,7 @@ void Program::skip_idle_peers() {
 void Program::reserve_spills() {
   const std::uint64_t start = whole_lines(scratch_bytes_);
   const bool cut_in_two = !std::has_single_bit(element_bytes_) || element_bytes_ > cut_bytes;
+  if (plan_->dependences.empty() && !cut_in_two) return;
   for (const Plan::Range step : plan_->steps) {
     std::uint64_t end = start;
     for (auto i = step.begin; i != step.end; ++i) {

@@ -95,13 +95,16 @@ void Arguments::refuse_operator() const {
                      call_->element_bytes));
 }
 
+void Arguments::refuse_length(std::uint64_t elements) const {
+  refuse(fmt::format("a count or offset of {} makes a buffer longer than the limit of {} bytes", elements,
+                     compiler::Program::max_bytes));
+}
+
 std::int64_t Arguments::in_bytes(std::uint64_t elements, std::uint64_t rows) const {
   std::uint64_t bytes = 0;
   if (__builtin_mul_overflow(elements, element_bytes_, &bytes) ||
-      __builtin_mul_overflow(bytes, rows, &bytes) || bytes > compiler::Program::max_bytes) {
-    refuse(fmt::format("a count or offset of {} makes a buffer longer than the limit of {} bytes", elements,
-                       compiler::Program::max_bytes));
-  }
+      __builtin_mul_overflow(bytes, rows, &bytes) || bytes > compiler::Program::max_bytes)
+    refuse_length(elements);
   return static_cast<std::int64_t>(bytes);
 }
 
@@ -136,8 +139,8 @@ void Arguments::measure_uneven(Extent& extent, const char* name, const Rows& row
                                 : rows.offsets.empty() ? std::int64_t(packed)
                                                        : rows.offsets[r];
     const auto magnitude = static_cast<std::uint64_t>(offset);
-    const Row& row =
-        extent.rows.emplace_back(Row{offset < 0 ? -in_bytes(-magnitude) : in_bytes(magnitude), bytes});
+    const Row row{offset < 0 ? -in_bytes(-magnitude) : in_bytes(magnitude), bytes};
+    extent.rows.push_back(row);
     static_cast<void>(in_bytes(packed += rows.counts[r]));
     if (bytes == 0) continue;
     const bool first = extent.bytes() == 0;
@@ -222,7 +225,7 @@ Query Arguments::query() const {
   return query;
 }
 
-void Arguments::lay_out(compiler::Layout& layout) const {
+void Arguments::lay_out(compiler::Layout& layout, bool with_scratch) const {
   const bool has_data = traits_->output != dsl::Rows::none;
   const bool is_alltoallv = has_data && is_uneven(*call_) && traits_->input == traits_->output;
   layout.element_bytes = traits_->reduces ? element_bytes_ : 1;
@@ -240,6 +243,7 @@ void Arguments::lay_out(compiler::Layout& layout) const {
     }
   }
   std::vector<Row>& scratch = layout.rows[engine::scratch_buffer];
+  if (!with_scratch) return scratch.clear();
   scratch = layout.rows[traits_->input == dsl::Rows::per_rank ? engine::input_buffer : engine::output_buffer];
   if (scratch.empty()) {
     // Away from the root, a rank knows only its own row, and the verifier has shown that it needs no other.

@@ -81,7 +81,7 @@ class Arguments {
 
   [[nodiscard]] Query query() const;
   /// Keeps the memory of `layout`.
-  void lay_out(compiler::Layout& layout) const;
+  void lay_out(compiler::Layout& layout, bool with_scratch = true) const;
   [[nodiscard]] compiler::Reduction reduction() const;
   /// What the buffers hold, in words that are the same on all ranks and for all lengths: the `data` of
   /// `make_signature`.
@@ -90,7 +90,8 @@ class Arguments {
   void put_lengths(compiler::Signature& signature) const;
 
  private:
-  [[noreturn]] void refuse(std::string_view why) const;
+  [[noreturn, gnu::cold]] void refuse(std::string_view why) const;
+  [[noreturn, gnu::cold]] void refuse_length(std::uint64_t elements) const;
   void check_operator();
   [[noreturn]] void refuse_operator() const;
   [[nodiscard]] std::int64_t in_bytes(std::uint64_t elements, std::uint64_t rows = 1) const;

@@ -67,13 +67,14 @@ Binder::Found Binder::find_or_make(const Call& call, bool keep, const Binding* l
     (*spare)->overlap = placing.overlap;
   }
   Binding& binding = **spare;
-  binding.recipe = spares.recipe;
-  const bool repeats = binding.program && binding.key.matches(call, shape.head);
-  if (!repeats) bind_lengths(binding, call);
+  if (binding.recipe != spares.recipe) binding.recipe = spares.recipe;
+  const bool repeats = std::exchange(binding.hash, hash) == hash && binding.program;
+  if (!repeats || is_uneven(call) || !binding.key.matches(call, shape.head)) bind_lengths(binding, call);
   if (!keep && !repeats && !keeps_coming(hash)) return {*spare, false};
 
   Found found{std::move(*spare), true};
   spares.bindings.erase(spare);
+  binding.key.assign(call, arguments_);
   binding.addresses = placing.alike;
   binding.uses = repeats ? 1 : 0;
   binding.counted_since = group_.calls_started();
@@ -132,7 +133,7 @@ std::shared_ptr<const CallRecipe> Binder::recipe_for(const CallShape& shape, con
 
 void Binder::bind_lengths(Binding& binding, const Call& call) try {
   const CallRecipe& recipe = *binding.recipe;
-  arguments_.lay_out(layout_);
+  arguments_.lay_out(layout_, recipe.plan->scratch_blocks != 0);
   signature_.wording = recipe.wording;
   arguments_.put_lengths(signature_);
   if (binding.program) {
@@ -143,7 +144,7 @@ void Binder::bind_lengths(Binding& binding, const Call& call) try {
         std::make_shared<compiler::Program>(recipe.plan, layout_, arguments_.reduction(), signature_);
     if (is_aot(*recipe.choice.algorithm)) install_aot(*recipe.choice.algorithm, *binding.program);
   }
-  binding.key.assign(call, arguments_);
+  if (!is_uneven(call)) binding.key.assign(call, arguments_);
   binding.transports = {};
 } catch (...) {
   fail_with_current_exception();

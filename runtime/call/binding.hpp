@@ -48,7 +48,8 @@ struct Binding {
   std::uint64_t uses = 0;
   /// The use at which `Engines::review` is asked next whether the program has earned compiled code.
   std::uint64_t review_at = 2;
-  CallKey key;
+  CallKey key;             ///< A spare binding for uneven rows has none, since it would seldom be of use.
+  std::uint64_t hash = 0;  ///< `CallKey::hash` of the latest call.
   std::uint64_t counted_since = 0;  ///< The number of the group's call at which `uses` began to count.
   compiler::Overlap overlap = compiler::Overlap::none;
   std::shared_ptr<const CallRecipe> recipe;

@@ -3,7 +3,15 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/transport/copy_past_cache.hpp"
+
 namespace tutti::runtime {
+namespace {
+
+/// An operation this long pushes the start of its own target out of the caches before it ends.
+constexpr std::uint64_t least_uncached_bytes = std::uint64_t{8} << 20;
+
+}  // namespace
 
 const engine::Part& Message::part_at(std::uint64_t at) const {
   if (bound_->part_count == 1) return bound_->part;
@@ -97,7 +105,11 @@ void Message::apply(const std::byte* data, std::uint64_t bytes) {
     slice.other += static_cast<std::int64_t>(skipped);
     slice.bytes = std::min(slice.bytes - skipped, end - done_);
     slice.elements = slice.bytes / step_->program->element_bytes();
-    engine::apply(*step_->call, slice, slice.form, data);
+    if (slice.form == Form::store && bound_->bytes >= least_uncached_bytes) {
+      copy_past_cache(step_->call->buffers[slice.target_buffer] + slice.target, data, slice.bytes);
+    } else {
+      engine::apply(*step_->call, slice, slice.form, data);
+    }
     data += slice.bytes;
     done_ += slice.bytes;
   }

@@ -107,8 +107,6 @@ TEST_CASE("256 ranks hold under 256 MiB of shared memory") {
 TEST_CASE("a bcast or an allgather copies its bytes into shared memory once, up to 64 ranks") {
   for (const int size : {3, 8, 64}) {
     const std::int64_t most_copies = measure(size, [](Communicator& world) {
-      world.use(Schedule::load("bcast/knomial").with("radix", "64"));
-      world.use(Schedule::load("allgather/direct"));
       std::int64_t copies = 0;
       for (const std::int64_t bytes : {256, 4096, 262'144}) {
         std::vector<char> row(bytes);

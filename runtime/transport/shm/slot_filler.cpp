@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/base/system.hpp"
+#include "runtime/transport/copy_past_cache.hpp"
 
 #ifdef __x86_64__
 #include <emmintrin.h>
@@ -13,28 +14,6 @@
 namespace tutti::runtime {
 
 #ifdef __x86_64__
-namespace {
-
-// NOLINTBEGIN(portability-simd-intrinsics): there is no portable streaming store.
-/// Slots start on a cache line.
-void stream(std::byte* slot, const std::byte* source, std::size_t bytes) {
-  constexpr std::size_t line_bytes = 64;
-  const std::size_t whole = bytes - bytes % line_bytes;
-  for (std::size_t line = 0; line < whole; line += line_bytes) {
-#pragma GCC unroll 4
-    for (std::size_t at = line; at < line + line_bytes; at += sizeof(__m128i)) {
-      _mm_stream_si128(reinterpret_cast<__m128i*>(slot + at),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + at)));
-    }
-  }
-  std::memcpy(slot + whole, source + whole, bytes - whole);
-  // Streaming stores are not ordered with later ones.
-  _mm_sfence();
-}
-// NOLINTEND(portability-simd-intrinsics)
-
-}  // namespace
-
 void SlotFiller::fill(std::byte* slot, const std::byte* source, std::size_t bytes,
                       std::uint64_t message_bytes) {
   // The bands end at 16 KiB, 256 KiB and 4 MiB.
@@ -43,7 +22,7 @@ void SlotFiller::fill(std::byte* slot, const std::byte* source, std::size_t byte
   const StoreMeter::Fill how = streams_ ? StoreMeter::Fill{*streams_, false} : meter.next();
   const Clock::time_point start = how.timed ? Clock::now() : Clock::time_point{};
   if (how.streams) {
-    stream(slot, source, bytes);
+    copy_past_cache(slot, source, bytes);
   } else {
     std::memcpy(slot, source, bytes);
   }
