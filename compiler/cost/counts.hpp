@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/cost/survey.hpp"
-#include "compiler/cost/windows.hpp"
+#include "compiler/cost/verbs_lengths.hpp"
 
 namespace tutti::compiler {
 

@@ -2,7 +2,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "compiler/lower/interval_map.hpp"
+#include "compiler/plan/interval_map.hpp"
 
 namespace tutti::compiler {
 namespace {

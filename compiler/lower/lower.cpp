@@ -12,8 +12,8 @@
 #include <utility>
 
 #include "compiler/lower/dependences.hpp"
-#include "compiler/lower/interval_map.hpp"
 #include "compiler/lower/shape.hpp"
+#include "compiler/plan/interval_map.hpp"
 
 namespace tutti::compiler {
 namespace {

@@ -10,6 +10,8 @@
 #include <tuple>
 #include <tutti/error.hpp>
 
+#include "compiler/plan/routes.hpp"
+
 namespace tutti::compiler {
 namespace {
 
@@ -216,6 +218,7 @@ void Program::reserve_spills() {
 
 void Program::attach(std::span<const LinkBinding> links) {
   has_long_step_ = false;
+  bool needs_routes = false;
   for (std::size_t i = 0; i < plan_->operations.size(); ++i) {
     const Plan::Operation& operation = plan_->operations[i];
     engine::Operation& bound = operations_[i];
@@ -227,6 +230,7 @@ void Program::attach(std::span<const LinkBinding> links) {
       bound.port = link.port;
       bound.transport = link.transport;
       streaming_[i].is_long = bound.bytes > link.short_bytes;
+      needs_routes |= streaming_[i].is_long && link.transport == Transport::verbs;
     }
     if (streaming_[i].is_long) {
       has_long_step_ = operations_[plan_->steps[operation.step].begin].streamed = true;
@@ -235,8 +239,27 @@ void Program::attach(std::span<const LinkBinding> links) {
     }
   }
   share_copies();
+  if (needs_routes || has_routes_) attach_routes(needs_routes);
   if (on_attach_) on_attach_(*this);
   attached_.store(true, std::memory_order_release);
+}
+
+void Program::attach_routes(bool wanted) {
+  has_routes_ = wanted;
+  if (routes_.empty()) routes_ = find_routes(*plan_);
+  for (const Plan::Range step : plan_->steps) {
+    // Only the streaming engine can put an element together that a link has cut in two.
+    bool chained = wanted && operations_[step.begin].streamed && cut_bytes % element_bytes_ == 0;
+    for (auto i = step.begin; i != step.end; ++i) {
+      engine::Operation& bound = operations_[i];
+      const bool is_long_message = streaming_[i].is_long && plan_->operations[i].link != Plan::none;
+      routes_[i].is_long = is_long_message && bound.transport == Transport::verbs;
+      chained &= is_long_message == routes_[i].is_long;
+      bound.route = wanted ? &routes_[i] : nullptr;
+      bound.routed = wanted && (routes_[i].is_long || routes_[i].overwrites_sends_before != 0);
+    }
+    operations_[step.begin].chained = chained;
+  }
 }
 
 void Program::share_copies() {

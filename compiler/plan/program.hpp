@@ -116,6 +116,8 @@ class Program {
   [[nodiscard]] std::uint64_t scratch_bytes() const { return scratch_bytes_; }
   [[nodiscard]] std::size_t widest_step() const { return widest_step_; }
   [[nodiscard]] bool has_long_step() const { return has_long_step_; }
+  /// Whether it has long messages over verbs, and so each operation has a route.
+  [[nodiscard]] bool has_routes() const { return has_routes_; }
 
  private:
   /// Sends of one step that have the same source.
@@ -130,11 +132,13 @@ class Program {
   void skip_idle_peers();
   void reserve_spills();
   void share_copies();
+  void attach_routes(bool wanted);
 
   std::atomic<engine::Advance> code_{nullptr};
   std::atomic<bool> attached_{false};
   Engine engine_ = Engine::interpreter;
   bool has_long_step_ = false;
+  bool has_routes_ = false;
   bool skips_idle_peers_ = false;
   Signature signature_;
   std::uint64_t elements_to_divide_ = 0;
@@ -147,6 +151,7 @@ class Program {
   std::uint64_t scratch_bytes_ = 0;
   std::size_t widest_step_ = 0;
   std::vector<Twins> twins_;
+  std::vector<engine::Route> routes_;         ///< Found when they are first needed.
   std::vector<std::uint8_t> link_is_active_;  ///< By the plan's link.
   std::vector<int> active_peers_;
   std::function<void(Program&)> on_attach_;

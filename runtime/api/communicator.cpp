@@ -145,7 +145,7 @@ void Persistent::start() { idle_state_of(state_).start(); }
 void Persistent::run() {
   const RequestState& state = idle_state_of(state_);
   if (state.gpu_staging) state.gpu_staging->download();
-  state.caller->group().run(*state.request.program, state.request.input, state.request.output);
+  state.caller->group().run(*state.request.program, state.request.input, state.request.output, true);
   if (state.gpu_staging) state.gpu_staging->upload();
 }
 
@@ -224,6 +224,7 @@ Persistent Communicator::persistent(const Call& call) {
   persistent.state_ = std::make_unique<RequestState>(caller_, caller_->prepare(on_host), on_host);
   RequestState& state = *persistent.state_;
   state.gpu_staging = std::move(staging);
+  state.request.persistent = true;
   const api::Arguments arguments(on_host, rank_, size_);
   state.keep_registered(on_host.input, arguments.input(), state.binding->overlap != compiler::Overlap::none);
   state.keep_registered(on_host.output, arguments.output(), true);

@@ -141,7 +141,7 @@ constexpr SettingInfo table[] = {
     {"TUTTI_JIT_CPU", "host",
      "What the JIT compiles for: host, or generic, which lets unlike CPUs share a cache.", own,
      [](Settings& /*s*/, Text t) { choice(t, {"host", "generic"}); }},
-    {"TUTTI_CREDITS", "64", "Short messages that a link may have in flight; verbs takes at most 16.", shared,
+    {"TUTTI_CREDITS", "64", "Short messages that a link may have in flight.", shared,
      [](Settings& s, Text t) { s.credits = power_of_two(t, 1, engine::line_count); }},
     {"TUTTI_CHUNK_BYTES", "32K", "The chunks in which long messages are staged.", shared,
      [](Settings& s, Text t) { s.chunk_bytes = power_of_two(t, 64, 1 << 20); }},
@@ -154,7 +154,8 @@ constexpr SettingInfo table[] = {
      [](Settings& s, Text t) {
        s.streaming_stores = t == "auto" ? std::nullopt : std::optional{boolean(t)};
      }},
-    {"TUTTI_VERBS_DEVICE", "", "The RDMA device; by default the fastest with an active port.", own,
+    {"TUTTI_VERBS_DEVICE", "",
+     "The RDMA device; by default the nearest of the fast ones with an active port.", own,
      [](Settings& s, Text t) { s.verbs.device = t; }},
     {"TUTTI_VERBS_PORT", "auto", "The device's port.", own,
      [](Settings& s, Text t) { s.verbs.port = integer_or_auto(t, 1, 255); }},
@@ -171,7 +172,7 @@ constexpr SettingInfo table[] = {
      [](Settings& s, Text t) { s.verbs.service_level = integer(t, 0, 15); }},
     {"TUTTI_VERBS_TRAFFIC_CLASS", "0", "The traffic class of routed packets.", own,
      [](Settings& s, Text t) { s.verbs.traffic_class = integer(t, 0, 255); }},
-    {"TUTTI_VERBS_ACK_TIMEOUT", "16", "A packet is sent again after 4.096 us times 2 to this power.", own,
+    {"TUTTI_VERBS_ACK_TIMEOUT", "20", "A packet is sent again after 4.096 us times 2 to this power.", own,
      [](Settings& s, Text t) { s.verbs.ack_timeout = integer(t, 1, 31); }},
     {"TUTTI_VERBS_RETRY", "6", "How often a packet is sent again. Soft-RoCE takes 7 to mean for ever.", own,
      [](Settings& s, Text t) { s.verbs.retry = integer(t, 0, 7); }},
@@ -179,9 +180,17 @@ constexpr SettingInfo table[] = {
      own, [](Settings& s, Text t) { s.verbs.rnr_retry = integer(t, 0, 7); }},
     {"TUTTI_VERBS_INLINE_BYTES", "128", "The inline data to ask for; the device may grant less.", own,
      [](Settings& s, Text t) { s.verbs.inline_bytes = static_cast<std::uint32_t>(integer(t, 0, 1024)); }},
-    {"TUTTI_VERBS_SLOT_BYTES", "512",
-     "A slot for short messages, with 16 bytes of header. A link pins 48 slots.", shared,
+    {"TUTTI_VERBS_SLOT_BYTES", "8K",
+     "The longest short message over verbs. A link pins at least four times this.", shared,
      [](Settings& s, Text t) { s.verbs.slot_bytes = power_of_two(t, 64, 1 << 16); }},
+    {"TUTTI_VERBS_EAGER_BYTES", "64K",
+     "The longest message over verbs that is copied even if its memory is stable.", shared,
+     [](Settings& s, Text t) { s.verbs.eager_bytes = bytes(t); }},
+    {"TUTTI_VERBS_RING_BUDGET", "auto",
+     "What a process may pin before its links' rings stop growing; by default it follows `ulimit -l`.", own,
+     [](Settings& s, Text t) { s.verbs.ring_budget = t == "auto" ? std::nullopt : std::optional{bytes(t)}; }},
+    {"TUTTI_VERBS_RELAXED_ORDERING", "1", "0 keeps the device from reordering its accesses to memory.", own,
+     [](Settings& s, Text t) { s.verbs.relaxed_ordering = boolean(t); }},
 };
 
 const SettingInfo* find_setting(Text name) {

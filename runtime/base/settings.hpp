@@ -29,6 +29,9 @@ struct Settings {
     int rnr_retry = 0;
     std::uint32_t inline_bytes = 0;
     std::uint32_t slot_bytes = 0;
+    std::uint64_t eager_bytes = 0;
+    std::optional<std::uint64_t> ring_budget;
+    bool relaxed_ordering = false;
   };
 
   std::vector<engine::Transport> transports;

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "runtime/aot/aot.hpp"
+
 namespace tutti::api {
 namespace {
 
@@ -93,6 +95,14 @@ void Caller::set_last(const std::shared_ptr<Binding>& binding) {
 }
 
 void Caller::use(dsl::Kind kind, SharedAlgorithm algorithm) {
+  if (algorithm && algorithm->compiled != nullptr && !fits_library(*algorithm->compiled) &&
+      group_->rank() == 0) {
+    const std::string warning = fmt::format(
+        "{} was compiled by another version of Tutti, so its text runs on the JIT or the interpreter; "
+        "run `tutti compile` again and rebuild to use compiled code",
+        algorithm->name);
+    group_->endpoint()->warn_once(warning, warning);
+  }
   binder_.use(kind, std::move(algorithm));
   set_last(recent_[last_slot_]);
   std::fill_n(recent_.begin(), extra_slot, nullptr);

@@ -16,7 +16,8 @@ struct Contact {
   std::uint64_t id = 0;  ///< Random; names the process.
   Secret secret{};       ///< Random; whoever connects to the process must show it.
   std::uint64_t machine = 0;
-  std::uint64_t host = 0;  ///< The machine, or the part of it that TUTTI_HOST names.
+  std::uint64_t host = 0;       ///< The machine, or the part of it that TUTTI_HOST names.
+  std::int64_t numa_node = -1;  ///< -1 for a process that may run anywhere.
   std::array<char, 40> description{};
   Listeners listeners;
 

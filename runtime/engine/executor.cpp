@@ -1,11 +1,14 @@
 #include "runtime/engine/executor.hpp"
 
+#include <tutti/routed.hpp>
+
 namespace tutti::runtime {
 
 void Executor::release() {
   call_ = {};
   program_ = nullptr;
-  streaming_ = false;
+  streaming_ = looks_ahead_ = false;
+  lookahead_ = {};
   stream_ = {};
   scratch_.release();
 }
@@ -16,6 +19,7 @@ engine::Progress Executor::interpret() {
        ++call_.next, ++planned) {
     const engine::Operation& operation = *call_.next;
     if (operation.streamed) return engine::Progress::long_step;
+    if (!engine::may_overwrite(call_, operation)) return engine::Progress::waiting;
     if (planned->opcode == Opcode::local) {
       engine::local(call_, operation, planned->form);
     } else if (planned->opcode == Opcode::send ? !engine::send(call_, operation, planned->form)
@@ -33,6 +37,7 @@ void Executor::open_step() {
 
 bool Executor::advance_by_steps() {
   bool done = false;
+  lookahead_.grant();
   while (!streaming_ || stream_.advance()) {
     streaming_ = false;
     done = at_end();
@@ -40,8 +45,10 @@ bool Executor::advance_by_steps() {
     const engine::Progress progress = perform_short_steps();
     done = progress == engine::Progress::done;
     if (progress != engine::Progress::long_step) break;
+    lookahead_.grant();
     open_step();
   }
+  if (!done) lookahead_.grant();
   return (!call_.unsettled || settle()) && done && finish();
 }
 
@@ -70,6 +77,8 @@ const std::vector<Awaited>& Executor::awaited() {
     stream_.for_each_awaited(
         [&](const Message& message) { awaited_.push_back({&link_of(message.bound()), &message.planned()}); });
   }
+  if (const engine::Operation* send = looks_ahead_ ? Lookahead::unacknowledged_send(call_) : nullptr)
+    awaited_.push_back({&link_of(*send), &program_->plan().operations[send->route->operation]});
   if (!call_.unsettled) return awaited_;
   for (const engine::Operation& operation : program_->operations()) {
     if (operation.port != nullptr && operation.port->unsettled)

@@ -4,6 +4,7 @@
 // in a traced call, every step.
 #pragma once
 
+#include "runtime/engine/lookahead.hpp"
 #include "runtime/engine/scratch.hpp"
 #include "runtime/engine/stream.hpp"
 
@@ -20,13 +21,16 @@ class Executor {
  public:
   explicit Executor(ScratchPool& pool) : scratch_(pool) {}
 
-  /// Gets the memory that every call of `program` needs, but for its scratch.
-  void reserve(const Program& program) { stream_.reserve(program.widest_step()); }
+  /// Gets the memory that every call of `program` needs, but for its scratch. The program must be attached.
+  void reserve(const Program& program) {
+    stream_.reserve(program.widest_step());
+    lookahead_.reserve(program);
+  }
   /// Drops the call in progress and all memory.
   void release();
 
   /// Throws if there is no memory for the call's scratch.
-  void begin(const Program& program, const void* input, void* output, std::uint64_t number) {
+  void begin(const Program& program, const void* input, void* output, std::uint64_t number, bool persistent) {
     program_ = &program;
     code_ = program.code();
     // Only an in-place plan writes to `input`, and then it is the caller's output too.
@@ -36,11 +40,15 @@ class Executor {
     call_.next = call_.operations = program.operations().data();
     call_.number = (number << engine::call_shift) & engine::call_mask;
     call_.reducer = program.reduction().reducer;
+    call_.persistent = persistent;
+    looks_ahead_ = program.has_routes();
+    if (looks_ahead_) [[unlikely]]
+      lookahead_.begin(call_, program, number);
   }
 
   /// Works until the call is done or has to wait. Throws if a link fails.
   bool advance() {
-    if (streaming_) return advance_by_steps();
+    if (streaming_ || looks_ahead_) return advance_by_steps();
     const engine::Progress progress = perform_short_steps();
     if (progress == engine::Progress::long_step) {
       open_step();
@@ -54,6 +62,7 @@ class Executor {
   bool advance_observed(OnStep on_step) {
     while (streaming_ || !at_end()) {
       if (!streaming_) open_step();
+      lookahead_.grant();
       if (!stream_.advance()) break;
       streaming_ = false;
       on_step();
@@ -82,8 +91,9 @@ class Executor {
   void open_step();
   bool advance_by_steps();
   bool settle();
-  /// What follows a call's last step, once nothing reads its buffers any more. Always true.
+  /// What follows a call's last step. False while a device still reads its buffers.
   bool finish() {
+    if (looks_ahead_ && !lookahead_.finish(call_)) return false;
     scratch_.end_call();
     if (const std::uint64_t count = program_->elements_to_divide(); count != 0) [[unlikely]]
       program_->reduction().divider(call_.buffers[engine::output_buffer], count, program_->plan().operands);
@@ -94,6 +104,8 @@ class Executor {
   engine::Advance code_ = nullptr;
   const Program* program_ = nullptr;
   bool streaming_ = false;
+  bool looks_ahead_ = false;
+  Lookahead lookahead_;
   Stream stream_;
   Scratch scratch_;
   std::vector<Awaited> awaited_;

@@ -1,5 +1,7 @@
 #include "runtime/engine/stream.hpp"
 
+#include <tutti/routed.hpp>
+
 namespace tutti::runtime {
 namespace {
 
@@ -35,6 +37,7 @@ bool Stream::advance() {
         active |= message->finished = message->is_free();
         continue;
       }
+      if (!engine::may_overwrite(*step_.call, message->bound())) continue;
       switch (message->planned().opcode) {
         case Opcode::send: active |= advance_send(*message); break;
         case Opcode::receive: active |= advance_receive(*message); break;

@@ -45,8 +45,8 @@ bool CallRunner::connect(const Request& request) {
 
 bool CallRunner::try_to_attach(Program& program) {
   if (!links_.connect(program.peers())) return false;
-  executor_.reserve(program);
   links_.attach(program);
+  executor_.reserve(program);
   return true;
 }
 
@@ -55,7 +55,7 @@ bool CallRunner::advance(const Request& request) {
   if (!is_running() && !connect(request)) return false;
   if (!is_running() && !request.only_connect) {
     const std::uint64_t number = record_.history.calls_started() - 1;
-    executor_.begin(program, request.input, request.output, number);
+    executor_.begin(program, request.input, request.output, number, request.persistent);
     if (trace_) trace_->begin_call(program, number);
     phase_ = Phase::running;
   }

@@ -21,14 +21,14 @@ class CallRunner {
 
   /// Begins a call, and looks `spins` more times. If it is then not done, `advance`
   /// goes on with it. Not for a traced group.
-  bool run_briefly(Program& program, const void* input, void* output, std::vector<ShortRow>* short_rows,
-                   int spins) {
+  bool run_briefly(Program& program, const void* input, void* output, bool persistent,
+                   std::vector<ShortRow>* short_rows, int spins) {
     const std::uint64_t number = record(program, program.signature());
     if (!program.attached() && !try_to_attach(program)) {
       phase_ = Phase::connecting;
       return false;
     }
-    executor_.begin(program, input, output, number);
+    executor_.begin(program, input, output, number, persistent);
     try {
       if (executor_.advance()) return true;
       for (; spins != 0; --spins) {

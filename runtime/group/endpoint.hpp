@@ -1,4 +1,4 @@
-// What all the groups of a process share: its settings, its control thread, its RDMA device.
+// What all the groups of a process share: its settings, its control thread, its RDMA devices.
 #pragma once
 
 #include "runtime/base/settings.hpp"
@@ -11,7 +11,7 @@
 namespace tutti::runtime {
 
 class Verbs;
-class Device;
+class Devices;
 class TraceFile;
 
 /// Thread-safe. Tests that run ranks as threads give each rank its own.
@@ -41,8 +41,9 @@ class Endpoint {
   ScratchPool& scratch_pool() { return scratch_pool_; }
   Neighbors& neighbors() { return neighbors_; }
 
-  /// Opens the device on first use. Throws `Declined` if there is none that can be used.
-  std::shared_ptr<Device> device();
+  /// Looks for ports on first use, and shares them with this host's other processes of `job`. Throws
+  /// `Declined` if there is none that can be used.
+  Devices& devices(std::span<const Contact> job);
 
   /// Logs a warning, unless one with this topic has been logged.
   void warn_once(const std::string& topic, std::string_view message);
@@ -54,7 +55,7 @@ class Endpoint {
   Contact contact_;
   Neighbors neighbors_{contact_.id};
   std::mutex mutex_;
-  std::shared_ptr<Device> device_;
+  std::shared_ptr<Devices> devices_;
   std::optional<Declined> why_no_device_;
   std::set<std::string> warned_;
   ScratchPool scratch_pool_;

@@ -31,19 +31,24 @@ Group::~Group() {
   endpoint_->control().leave(members_.group, runner_.links().close());
 }
 
-void Group::run(Program& program, const void* input, void* output) {
+void Group::run(Program& program, const void* input, void* output, bool persistent) {
   if (poller_.has_groups()) [[unlikely]]
     poller_.advance_groups(nullptr);
   const bool must_queue = busy_.load(std::memory_order_acquire);
   try {
-    if (!must_queue && runner_.run_briefly(program, input, output, short_rows_, spins_)) [[likely]]
+    if (!must_queue && runner_.run_briefly(program, input, output, persistent, short_rows_, spins_))
+        [[likely]]
       return;
   } catch (...) {
     const Lock lock = lock_.take();
     fail_with_current_exception(&program);
     throw_failure();
   }
-  Request request{.program = &program, .input = input, .output = output, .short_rows = short_rows_};
+  Request request{.program = &program,
+                  .input = input,
+                  .output = output,
+                  .persistent = persistent,
+                  .short_rows = short_rows_};
   run_queued(request);
 }
 

@@ -28,7 +28,7 @@ class Group {
   [[nodiscard]] std::uint64_t calls_started() const { return record_.history.calls_started(); }
 
   /// A blocking call.
-  void run(Program& program, const void* input, void* output);
+  void run(Program& program, const void* input, void* output, bool persistent = false);
   /// The `Request::short_rows` of the blocking calls from now on.
   void set_short_rows(std::vector<ShortRow>* short_rows) { short_rows_ = short_rows; }
   /// Collective: makes the links that `program` needs, and attaches it.

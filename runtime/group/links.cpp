@@ -112,7 +112,8 @@ std::unique_ptr<Link> Links::make_link(Transport transport, int peer) {
   switch (transport) {
     case Transport::shm:
       return make_shm_link(context, members_.size(), endpoint_.neighbors(), shared_copies_);
-    case Transport::verbs: return make_verbs_link(context, endpoint_.device(), staging_);
+    case Transport::verbs:
+      return make_verbs_link(context, endpoint_.devices(*members_.contacts), completion_queues_);
     case Transport::tcp: return make_tcp_link(context);
   }
   __builtin_unreachable();
@@ -142,8 +143,6 @@ void Links::attach(Program& program) {
       Link& link = *ready_.at(plan.peers[index]);
       binding = {&link, link.transport(), short_bytes(link.transport(), endpoint_.settings())};
     }
-    if (program.operations()[i].bytes > binding.short_bytes)
-      static_cast<Link*>(binding.port)->reserve_for_long_messages();
   }
   program.attach(bindings_);
 }
@@ -162,7 +161,7 @@ std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> Links::close()
   }
   attempts_.clear();
   ready_.clear();
-  staging_.reset();
+  completion_queues_.reset();
   shared_copies_.reset();
   return lingering;
 }

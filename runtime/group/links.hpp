@@ -10,7 +10,7 @@
 namespace tutti::runtime {
 
 class SharedCopies;
-class StagingQuota;
+class CompletionQueues;
 
 class Links {
  public:
@@ -20,7 +20,7 @@ class Links {
   /// Advances the set-up of links to these peers, and says whether all are ready. Never blocks.
   bool connect(const std::vector<int>& peers);
 
-  /// Binds a program to its links, which must be ready, and reserves what they need for it.
+  /// Binds a program to its links, which must be ready.
   void attach(Program& program);
 
   /// The peers whose links are being set up.
@@ -40,7 +40,7 @@ class Links {
 
   Endpoint& endpoint_;
   const Members& members_;
-  std::shared_ptr<StagingQuota> staging_;
+  std::shared_ptr<CompletionQueues> completion_queues_;
   std::shared_ptr<SharedCopies> shared_copies_;
   std::map<int, std::unique_ptr<Link>> ready_;
   std::map<int, std::unique_ptr<Attempt>> attempts_;

@@ -66,13 +66,14 @@ struct LinkContext {
 
 /// What a link has done so far.
 struct Traffic {
-  std::uint64_t messages = 0;  ///< Sent through slots: short messages, chunks and announcements.
+  std::uint64_t messages =
+      0;  ///< Sent through slots: or rings: short messages, pieces of long ones, announcements.
   std::uint64_t work_requests = 0;
   std::uint64_t post_calls = 0;
   std::uint64_t signalled = 0;
   std::uint64_t credit_messages = 0;
-  std::uint64_t registrations = 0;        ///< Made for a single message.
-  std::uint64_t staged_bytes = 0;         ///< Of long messages, copied by the CPU into or out of staging.
+  std::uint64_t registrations = 0;  ///< Of rings, as they grew.
+  std::uint64_t staged_bytes = 0;   ///< Of long messages, over verbs, copied into staging or out of a ring.
   std::uint64_t shared_memory_bytes = 0;  ///< Copied into the slots of this process's arena.
 };
 
@@ -88,8 +89,6 @@ class Link : public engine::Port, public Lingering {
 
   /// Advances set-up, and says whether the link is ready. May throw `Declined`.
   virtual bool connect(Handshake& handshake) = 0;
-  /// Called before the first call that may send or receive a long message has any effect.
-  virtual void reserve_for_long_messages() {}
 
   /// Advance one long message in each direction by a chunk or so; true if anything happened. The message is
   /// off the link once all of it has moved.

@@ -30,7 +30,8 @@ class Message {
     bound_ = &step.program->operations()[index];
     planned_ = &step.program->plan().operations[index];
     index_ = index;
-    moved_ = done_ = 0;
+    // Compiled code may have moved some of it.
+    moved_ = done_ = bound_->route == nullptr ? 0 : bound_->route->moved;
     off_link = finished = false;
   }
 

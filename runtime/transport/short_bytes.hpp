@@ -3,20 +3,20 @@
 
 #include <algorithm>
 
-#include "compiler/cost/windows.hpp"
+#include "compiler/cost/verbs_lengths.hpp"
 #include "runtime/base/settings.hpp"
 
 namespace tutti::runtime {
 
 inline std::size_t short_bytes(engine::Transport transport, const Settings& settings) {
-  if (transport == engine::Transport::verbs) return settings.verbs.slot_bytes - engine::header_bytes;
+  if (transport == engine::Transport::verbs) return settings.verbs.slot_bytes;
   // In shared memory a longer message is better cut up, so that its receiver starts sooner.
   return transport == engine::Transport::shm ? std::min<std::size_t>(settings.chunk_bytes, 16 << 10)
                                              : settings.chunk_bytes;
 }
 
 inline compiler::VerbsLengths verbs_lengths(const Settings& settings) {
-  return {short_bytes(engine::Transport::verbs, settings), settings.chunk_bytes};
+  return {short_bytes(engine::Transport::verbs, settings), settings.verbs.eager_bytes, settings.chunk_bytes};
 }
 
 }  // namespace tutti::runtime

@@ -54,6 +54,33 @@ void run_cases(Communicator& group, Engine engine) {
   }
 }
 
+/// Messages on both sides of each length at which the protocol changes: the most that goes inline, a short
+/// message, a chunk, an eager message, and the largest ring.
+void run_thresholds(Communicator& group, Engine engine) {
+  for (const std::uint64_t threshold : {120, 8 << 10, 32 << 10, 64 << 10, 2 << 20}) {
+    for (const std::uint64_t count :
+         {threshold / sizeof(std::int32_t), threshold / sizeof(std::int32_t) + 1}) {
+      for (const char* name : {"allreduce_recursive_doubling", "bcast_knomial"}) {
+        TestCall(group, schedule(name), {.count = count, .engine = engine}).run();
+        TestCall(group, schedule(name), {.count = count, .engine = engine, .stable = true}).run();
+        TestCall persistent(group, schedule(name), {.count = count, .engine = engine, .persistent = true});
+        for (int i = 0; i < 2; ++i) persistent.run();
+      }
+    }
+  }
+}
+
+/// Rank 1 is on the far side of the link that loses packets. The device sends them again sooner than by
+/// default.
+Job across_lossy_link(int size) {
+  Job job = on_soft_roce(size);
+  job.settings.insert({{"TUTTI_VERBS_ACK_TIMEOUT", "13"}, {"TUTTI_VERBS_RETRY", "7"}});
+  job.customize = [](int rank, runtime::Settings& settings, runtime::Endpoint::Options&) {
+    if (rank == 1) settings.set("TUTTI_VERBS_DEVICE", "rxe1");
+  };
+  return job;
+}
+
 /// A two-rank exchange between processes.
 runtime::Bootstrap bootstrap_over(int socket, int rank) {
   return {rank, 2, [=](const void* mine, void* all, std::size_t bytes) {
@@ -92,7 +119,9 @@ TEST_CASE("the guest's programs are compiled" * doctest::test_suite("warm-up")) 
     cluster.settings.erase("TUTTI_VERBS_DEVICE");
     strict::expect_success(cluster, [](Communicator& group, strict::Host&) {
       run_cases(group, Engine::jit);
-      if (group.size() == 2) check_cost_of_short_allreduce(group);
+      if (group.size() != 2) return;
+      check_cost_of_short_allreduce(group);
+      run_thresholds(group, Engine::jit);
     });
   }
 }
@@ -153,13 +182,15 @@ TEST_CASE("the progress rule holds with one credit") {
   });
 }
 
+TEST_CASE("compiled code passes on both sides of every threshold, also over a link that loses packets") {
+  for (const Engine engine : {Engine::jit, Engine::aot}) {
+    for (const Job& job : {on_soft_roce(2), across_lossy_link(2)})
+      expect_success(job, [&](Communicator& group) { run_thresholds(group, engine); });
+  }
+}
+
 TEST_CASE("two devices exchange over a link that loses packets") {
-  Job job = on_soft_roce(3);
-  job.settings.insert({{"TUTTI_VERBS_ACK_TIMEOUT", "13"}, {"TUTTI_VERBS_RETRY", "7"}});
-  job.customize = [](int rank, runtime::Settings& settings, runtime::Endpoint::Options&) {
-    if (rank == 1) settings.set("TUTTI_VERBS_DEVICE", "rxe1");
-  };
-  expect_success(job, [](Communicator& group) {
+  expect_success(across_lossy_link(3), [](Communicator& group) {
     for (const char* name : {"allreduce/ring", "alltoall/direct", "bcast/binomial"}) {
       TestCall brief(group, schedule(name), {.count = 7});
       for (int i = 0; i < 25; ++i) brief.run();

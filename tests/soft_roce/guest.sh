@@ -25,7 +25,7 @@ export TUTTI_CACHE_DIR=/dev/shm/cache TUTTI_VERBS_RNR_RETRY=0
 expect 0 '^65534$' id -u
 expect 0 'rxe0.*RoCE v2, IPv4' "$tutti" info
 expect 0 'verbs.*jit|jit.*verbs' "$tutti" bench allreduce/ring -n 2 --transport verbs --bytes 8..64 --iterations 5
-expect 1 'limit on locked memory is 64 KiB.*needs at least [0-9]+ KiB.*ulimit -l' \
-  prlimit --memlock=65536 "$tutti" bench allreduce/ring -n 2 --transport verbs --engine interpreter --bytes 1M
+expect 1 'limit on locked memory is 32 KiB.*needs at least [0-9]+ KiB.*ulimit -l' \
+  prlimit --memlock=32768 "$tutti" bench allreduce/ring -n 2 --transport verbs --engine interpreter --bytes 1M
 "$build/test-bin/test_soft_roce" --test-suite-exclude=warm-up --duration --no-colors || failed=1
 exit "$failed"

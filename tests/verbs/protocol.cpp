@@ -3,6 +3,8 @@
 
 #include <deque>
 
+#include <random>
+
 #include "tests/support/calls.hpp"
 #include "tests/verbs/strict/job.hpp"
 
@@ -13,8 +15,10 @@ using strict::HostSpec;
 
 namespace {
 
-const std::map<std::string, std::string> tight{
-    {"TUTTI_CREDITS", "1"}, {"TUTTI_CHUNK_BYTES", "64"}, {"TUTTI_VERBS_SLOT_BYTES", "64"}};
+const std::map<std::string, std::string> tight{{"TUTTI_CREDITS", "1"},
+                                               {"TUTTI_CHUNK_BYTES", "64"},
+                                               {"TUTTI_VERBS_SLOT_BYTES", "64"},
+                                               {"TUTTI_VERBS_EAGER_BYTES", "256"}};
 
 void run_all(Communicator& group, const std::vector<std::string>& names,
              std::initializer_list<std::uint64_t> counts, Engine engine = Engine::interpreter) {
@@ -30,7 +34,8 @@ void run_all(Communicator& group, const std::vector<std::string>& names,
                      .in_place = (turn + group.rank()) % 2 == 0,
                      .engine = engine,
                      .stable = (turn + group.rank()) % 3 == 0,
-                     .engines_differ = true});
+                     .engines_differ = true,
+                     .persistent = (turn / 2 + group.rank()) % 3 == 0});
       call.run();
       call.run();
     }
@@ -42,7 +47,7 @@ void run_all(Communicator& group, const std::vector<std::string>& names,
 TEST_CASE("every case passes with the default settings") {
   for (const int size : {2, 3, 5}) {
     strict::expect_success({.size = size}, [](Communicator& group, Host&) {
-      run_all(group, case_names("good"), {0, 1, 7, 124, 125, 70'001});
+      run_all(group, case_names("good"), {0, 1, 7, 2048, 2049, 16'385, 70'001});
     });
   }
 }
@@ -84,10 +89,53 @@ TEST_CASE("ranks may run different engines") {
   });
 }
 
+TEST_CASE("calls of any lengths may follow each other while rings grow, wrap and run out of budget") {
+  const std::vector<std::string> names = case_names("good");
+  for (std::uint32_t seed = 1; seed <= 6; ++seed) {
+    CAPTURE(seed);
+    strict::Cluster cluster{2 + static_cast<int>(seed % 3), tight, seed};
+    cluster.settings["TUTTI_CREDITS"] = seed % 2 == 0 ? "64" : "4";
+    cluster.settings["TUTTI_CHUNK_BYTES"] = "2K";
+    cluster.settings["TUTTI_VERBS_RING_BUDGET"] = seed <= 2 ? "0" : seed <= 4 ? "100K" : "auto";
+    strict::expect_success(cluster, [&](Communicator& group, Host&) {
+      std::minstd_rand shared(seed);
+      std::minstd_rand own(seed * 100 + group.rank());
+      for (int turn = 0; turn < 40; ++turn) {
+        const dsl::Definition& definition = schedule(names[shared() % names.size()]);
+        const std::uint64_t longest = std::uint64_t{2} << shared() % 15;
+        const std::uint64_t count = shared() % longest;
+        if (!applies(definition, group)) continue;
+        TestCall call(group, definition,
+                      {.count = count,
+                       .root = turn % group.size(),
+                       .in_place = own() % 2 == 0,
+                       .engine = own() % 2 == 0 ? Engine::aot : Engine::interpreter,
+                       .stable = own() % 2 == 0,
+                       .engines_differ = true,
+                       .persistent = own() % 2 == 0});
+        for (int i = 0; i < 3; ++i) call.run();
+      }
+    });
+  }
+}
+
+TEST_CASE("a sender that awaits a grant learns that the receiver expects a shorter message") {
+  const auto errors = strict::run_ranks({}, [](Communicator& group, Host&) {
+    Vector<int> input(100'000);
+    Vector<int> output(100'000);
+    const bool sends = group.rank() == 0;
+    const std::array<std::size_t, 2> sent{0, sends ? 100'000U : 0U};
+    const std::array<std::size_t, 2> received{sends ? 0U : 3U, 0};
+    group.alltoallv(input, {sent}, output, {received});
+  });
+  for (const std::string& error : errors)
+    CHECK_MESSAGE(error.find("another length") != std::string::npos, error);
+}
+
 TEST_CASE("counters may wrap") {
   for (const std::uint32_t before_wrap : {1, 21}) {
     strict::expect_success({.size = 3, .first_sequence = 0 - before_wrap}, [](Communicator& group, Host&) {
-      for (const std::uint64_t count : {3, 5000}) {
+      for (const std::uint64_t count : {3, 5000, 70'000}) {
         TestCall call(group, schedule("allreduce/ring"), {.count = count});
         for (int i = 0; i < 20; ++i) call.run();
       }
@@ -136,5 +184,6 @@ TEST_CASE("an all-to-all of long blocks among 64 ranks fits 8 MiB of locked memo
     TestCall(group, schedule("alltoall/direct"), {.count = 9000}).run();
     CHECK(Internals::transports(group).size() == 63);
     CHECK(host.record().most_pinned_bytes <= 4 << 20);
+    CHECK(host.record().completion_queues == 3);
   });
 }

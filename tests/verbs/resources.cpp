@@ -30,7 +30,6 @@ Traffic steady_traffic(Communicator& group, Host& host, const char* name, const 
   return traffic;
 }
 
-/// Memory is registered for a call only in long windows.
 void allow_long_messages(int /*rank*/, HostSpec& host, runtime::Settings& /*settings*/) {
   host.devices[0].ports[0].max_message_bytes = 1 << 30;
 }
@@ -99,23 +98,68 @@ TEST_CASE("an 8-byte allreduce posts one work request, and allocates and registe
   expect_success({}, [](Communicator& group, Host&) { check_cost_of_short_allreduce(group); });
 }
 
+TEST_CASE("in steady state no call registers or allocates anything, whatever its memory and length") {
+  expect_success({.size = 3}, [](Communicator& group, Host& host) {
+    for (const char* name : {"allreduce/rabenseifner", "alltoall/bruck"}) {
+      for (const std::uint64_t count : {500, 9000, 100'000}) {
+        for (const bool stable : {false, true}) {
+          INFO(std::string{name}, ", count ", count, ", stable ", stable);
+          TestCall call(group, schedule(name), {.count = count, .stable = stable});
+          const auto run = [&] { call.run_on(call.workload().input(), call.workload().output()); };
+          for (int i = 0; i < 3; ++i) run();
+          const std::uint64_t registrations = host.record().registrations;
+          CHECK(fewest_allocations_in(run) == 0);
+          CHECK(host.record().registrations == registrations);
+        }
+      }
+    }
+  });
+}
+
+TEST_CASE("memory is registered with relaxed ordering, unless the settings forbid it") {
+  for (const bool relaxed : {true, false}) {
+    expect_success(
+        {.settings = {{"TUTTI_VERBS_RELAXED_ORDERING", relaxed ? "" : "0"}}},
+        [&](Communicator& group, Host& host) {
+          TestCall(group, schedule("alltoall/direct"), {.count = 50'000, .stable = true}).run();
+          CHECK(host.record().relaxed_registrations == (relaxed ? host.record().registrations : 0));
+        });
+  }
+}
+
+TEST_CASE("with pages of 64 KiB a link's rings take one, and a 40-rank all-to-all fits 8 MiB" *
+          doctest::test_suite("slow")) {
+  constexpr std::size_t page = 64 << 10;
+  const auto large_pages = [](int, HostSpec& host, runtime::Settings&) { host.page_bytes = page; };
+  expect_success({.customize = large_pages}, [](Communicator& group, Host& host) {
+    TestCall(group, schedule("allreduce/recursive_doubling"), {}).run();
+    // The others are the device's: its queue pair and its completion queue.
+    CHECK(host.pinned_bytes() == 3 * page);
+  });
+  expect_success({.size = 40, .customize = large_pages}, [](Communicator& group, Host&) {
+    TestCall(group, schedule("alltoall/direct"), {.count = 9000}).run();
+  });
+}
+
 TEST_CASE("stable memory is registered once, and long messages between such buffers copy nothing") {
   expect_success({.size = 3}, [](Communicator& group, Host& host) {
     check_stable_buffers_copy_nothing(group);
     TestCall call(group, schedule("alltoall/direct"), {.count = 50'000, .stable = true});
     const std::uint64_t before = host.record().registrations;
-    for (int i = 0; i < 3; ++i) call.run();
-    CHECK(host.record().registrations - before == 2);
+    const Traffic traffic = traffic_of(group, [&] {
+      for (int i = 0; i < 3; ++i) call.run();
+    });
+    CHECK(host.record().registrations - before - traffic.registrations == 2);
   });
 }
 
-TEST_CASE("peers may write only to memory that receives, and to other than stable memory only in the call") {
+TEST_CASE("peers may write only to memory that receives, and only if it is stable") {
   constexpr std::size_t bytes = 400'000;
   expect_success({.customize = allow_long_messages}, [](Communicator& group, Host& host) {
     for (const bool stable : {true, false}) {
       TestCall call(group, schedule("alltoall/direct"),
                     {.count = bytes / 2, .type = Type::u8, .stable = stable});
-      CHECK(traffic_of(group, [&] { call.run(); }).staged_bytes == 0);
+      CHECK(traffic_of(group, [&] { call.run(); }).staged_bytes == (stable ? 0 : bytes));
       CHECK(host.exposed_bytes({call.workload().input(), bytes}) == 0);
       CHECK(host.exposed_bytes({call.workload().output(), bytes}) == (stable ? bytes : 0));
     }
@@ -128,7 +172,7 @@ TEST_CASE("a buffer that is mapped anew at the same address sends its new data")
   });
 }
 
-TEST_CASE("buffers beyond the limit on locked memory go piece by piece") {
+TEST_CASE("buffers beyond the limit on locked memory are copied") {
   for (const std::size_t limit : {600 << 10, 2 << 20}) {
     expect_success(with_lock_limit(limit), [](Communicator& group, Host&) {
       for (const bool stable : {true, false})
@@ -141,7 +185,7 @@ TEST_CASE("too little locked memory is reported with the limit, the need and the
   const auto call = [](Communicator& group, Host&) {
     TestCall(group, schedule("allreduce/ring"), {.count = 9000}).run();
   };
-  for (const auto& [kibibytes, need] : {std::pair{64, "556"}, std::pair{16, "28"}}) {
+  for (const auto& [kibibytes, need] : {std::pair{64, "77"}, std::pair{16, "36"}}) {
     const std::string message = "limit on locked memory is " + std::to_string(kibibytes) +
                                 " KiB, and this process needs at least " + need +
                                 " KiB. Raise it with `ulimit -l";

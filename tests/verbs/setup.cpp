@@ -67,9 +67,14 @@ std::string standard_error_of(const std::function<void()>& work) {
 TEST_CASE("InfiniBand uses a global route only where it must") {
   const Record plain = record_of({});
   CHECK(plain.path.ah_attr.is_global == 0);
-  CHECK(plain.path.retry_cnt <= 6);
   CHECK(record_of(two_hosts({}, {.needs_global_route = true})).path.ah_attr.is_global == 1);
   CHECK(record_of(two_hosts({}, {.gids = {{IBV_GID_TYPE_IB, "fec0::2:0"}}})).path.ah_attr.is_global == 1);
+}
+
+TEST_CASE("a device sends a lost packet again for half a minute, but not for ever") {
+  const ibv_qp_attr path = record_of({}).path;
+  CHECK(4.096e-6 * (1 << path.timeout) * (path.retry_cnt + 1) > 30);
+  CHECK(path.retry_cnt <= 6);
 }
 
 TEST_CASE("RoCE takes the most routable GID, wherever each host has it") {
@@ -123,6 +128,24 @@ TEST_CASE("the fastest active port is taken, unless the settings name another") 
   CHECK(record_of(cluster).path.port_num == 2);
   cluster.settings = {{"TUTTI_VERBS_DEVICE", "slow"}};
   CHECK(record_of(cluster).device == "slow");
+}
+
+TEST_CASE("a slow answer to the search for the peer's address is waited for") {
+  Cluster cluster = two_hosts({}, {}, {{"TUTTI_TRANSPORT", "verbs,tcp"}});
+  cluster.customize = [](int rank, HostSpec& host, Settings&) { host.slow_address_lookups = 3 * rank; };
+  expect_success(cluster, [](Communicator& group, Host& host) {
+    call_once(group, host);
+    CHECK(Internals::transports(group).at(1 - group.rank()) == runtime::Transport::verbs);
+  });
+}
+
+TEST_CASE("a switch with a smaller MTU than the ports is found at set-up") {
+  for (const bool reports_loss : {true, false}) {
+    const PortSpec port{.longest_packet = 2048, .reports_loss = reports_loss};
+    const std::string log =
+        standard_error_of([&] { CHECK(record_of(two_hosts(port, port)).path.path_mtu == IBV_MTU_2048); });
+    CHECK_MESSAGE(log.find("set TUTTI_VERBS_MTU=2048") != std::string::npos, log);
+  }
 }
 
 TEST_CASE("the inline limit is discovered") {

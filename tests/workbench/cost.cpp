@@ -130,15 +130,18 @@ TEST_CASE("work requests are those that the verbs protocol posts") {
   constexpr int size = 4;
   const auto like_hardware = [](int, testing::strict::HostSpec& host, runtime::Settings&) {
     host.devices[0].ports[0].max_message_bytes = 1U << 30U;
+    host.lock_limit.reset();
   };
   for (const char* name : {"allreduce/ring", "bcast/binomial", "allgather/bruck", "reduce/flat"}) {
-    for (const std::uint64_t count : {1, 124, 125, 10'000, 150'000}) {
+    for (const std::uint64_t count : {1, 2048, 2049, 10'000, 150'000}) {
       INFO(std::string(name), " of ", count);
       std::vector<std::uint64_t> posted(size);
       testing::strict::expect_success(
           {.size = size, .customize = like_hardware}, [&](Communicator& group, testing::strict::Host&) {
             testing::TestCall call(group, catalog::builtin(name), {.count = count});
-            call.prepare();
+            // The rings grow in these.
+            call.run();
+            group.barrier();
             const runtime::Traffic before = api::Internals::traffic(group);
             call.run();
             const runtime::Traffic after = api::Internals::traffic(group);

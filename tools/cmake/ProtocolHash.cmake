@@ -2,7 +2,8 @@
 # whether generated code fits the library. Comments and white space don't count.
 function(tutti_protocol_hash variable tree)
   file(GLOB files ${tree}/compiler/include/tutti/port.hpp ${tree}/compiler/include/tutti/port/*.hpp)
-  foreach(name include/tutti/aot.hpp include/tutti/engine.hpp backends/cpp/cpp.cpp backends/cpp/shape.cpp)
+  foreach(name include/tutti/aot.hpp include/tutti/engine.hpp include/tutti/routed.hpp
+               backends/cpp/cpp.cpp backends/cpp/shape.cpp)
     list(APPEND files ${tree}/compiler/${name})
   endforeach()
   set(code "")

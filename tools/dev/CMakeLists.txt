@@ -4,3 +4,7 @@ add_executable(jit_times jit_times.cpp)
 target_link_libraries(jit_times PRIVATE tutti_calls)
 set_target_properties(counted_call jit_times PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)
 tutti_add_schedules(counted_call SOURCES ../../schedules/allreduce/recursive_doubling.tutti RANKS 8)
+
+add_executable(timed_trips timed_trips.cpp)
+target_link_libraries(timed_trips PRIVATE Tutti::tutti fmt::fmt)
+set_target_properties(timed_trips PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin)

@@ -35,10 +35,18 @@ std::string purpose_of(const Node& node) {
 }
 
 std::string performance_of(const Node& node) {
-  const std::string primitive =
-      fmt::format("{}(call, bound<regime>(op), Form::{})", name_of(node.opcode), name_of(node.form));
-  if (node.opcode == Opcode::local) return fmt::format("  {};\n", primitive);
-  return fmt::format("  if (!{}) return pause_at(call, op, Progress::waiting);\n", primitive);
+  const std::string_view opcode = name_of(node.opcode);
+  const std::string form = fmt::format("Form::{}", name_of(node.form));
+  std::string plain = fmt::format("{}(call, bound<regime>(op), {})", opcode, form);
+  plain = node.opcode == Opcode::local
+              ? fmt::format("{{\n    {};", plain)
+              : fmt::format("if (!{}) {{\n    return pause_at(call, op, Progress::waiting);", plain);
+  return fmt::format(R"(  if (is_routed<regime>(op)) {{
+    if (const Progress why = {}_routed(call, *op{}); why != Progress::done) return pause_at(call, op, why);
+  }} else {}
+  }}
+)",
+                     opcode, node.opcode == Opcode::send ? "" : ", " + form, plain);
 }
 
 std::string jumps_of(const SharedShape& shape, const Node& node) {
@@ -55,11 +63,12 @@ std::string jumps_of(const SharedShape& shape, const Node& node) {
 std::string node_code(const SharedShape& shape, std::size_t label) {
   const Node& node = shape.nodes[label];
   if (node.opcode == Opcode::end) return "\ndone:\n  return pause_at(call, op, Progress::done);\n";
-  return fmt::format(
-      "\n{}:  // {}:{}: {}\n{}  // {}\n{}{}", label_name(shape, label), as_comment(node.line.file),
-      node.line.number, as_comment(node.line.text),
-      node.opens_step ? "  if (is_long<regime>(op)) return pause_at(call, op, Progress::long_step);\n" : "",
-      purpose_of(node), performance_of(node), jumps_of(shape, node));
+  return fmt::format("\n{}:  // {}:{}: {}\n{}  // {}\n{}{}", label_name(shape, label),
+                     as_comment(node.line.file), node.line.number, as_comment(node.line.text),
+                     node.opens_step ? "  if (is_long<regime>(op) && !stays_compiled(call, *op)) return "
+                                       "pause_at(call, op, Progress::long_step);\n"
+                                     : "",
+                     purpose_of(node), performance_of(node), jumps_of(shape, node));
 }
 
 }  // namespace
@@ -81,7 +90,8 @@ std::string cpp_preamble() {
       R"(// Each function runs one shape of plan, and resumes where it last had to wait. `op` walks the calling rank's
 // bindings: its links, and the offsets and lengths of its blocks. `send`, `receive` and `local` are always
 // inlined from <tutti/engine.hpp>, so these functions themselves fill and post the ibv_send_wr chains, poll,
-// copy and reduce. A step with a long transfer goes to the library's streaming engine.
+// copy and reduce. The `_routed` forms do the same for a persistent call's long messages over verbs. Any other
+// step with a long transfer goes to the library's streaming engine.
 #include <tutti/aot.hpp>
 
 namespace {{

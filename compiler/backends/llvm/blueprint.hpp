@@ -18,8 +18,9 @@ struct Blueprint {
   struct Node {
     engine::Opcode opcode = engine::Opcode::end;
     engine::Form form = engine::Form::empty;
-    bool performs = false;  ///< Some of its operations are in short steps.
+    bool performs = false;  ///< Some of its operations are in steps that compiled code may perform.
     bool streams = false;   ///< Some open long steps.
+    bool routed = false;    ///< Some that it performs follow a route.
     std::vector<std::uint32_t> successors;
     /// The words of `engine::Operation` that are the same in all that it performs.
     std::array<std::optional<std::uint64_t>, words> constants;
@@ -32,6 +33,9 @@ struct Blueprint {
 
 /// The program must be attached to its links.
 Blueprint make_blueprint(const Program& program);
+
+/// Comment lines for a listing, which say what the code leaves to the library; empty if nothing.
+std::string steps_left_to_library(const Program& program);
 
 /// Equal only for blueprints that give the same machine code.
 std::string key_of(const Blueprint& blueprint);

@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <span>
 #include <string_view>
-#include <tutti/engine.hpp>
+#include <tutti/routed.hpp>
 
 namespace tutti::aot {
 
@@ -20,6 +20,11 @@ inline constexpr std::size_t word_bytes = 8;
 template <Regime regime>
 TUTTI_INLINE bool is_long(const engine::Operation* operation) {
   return regime == Regime::any && operation->streamed;
+}
+
+template <Regime regime>
+TUTTI_INLINE bool is_routed(const engine::Operation* operation) {
+  return regime == Regime::any && operation->routed;
 }
 
 /// The operation, with what the regime knows of it as constants. Once inlined, the copy is never made, and

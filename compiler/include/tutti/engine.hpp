@@ -36,12 +36,32 @@ struct Part {
   std::uint32_t unused;
 };
 
+/// What an operation needs in a call with long messages over verbs, where a peer may write to a target before
+/// its step, and the device may read a source after its step.
+struct Route {
+  // These follow from the plan. All but `ordinal` are numbers of operations.
+  std::uint32_t operation;
+  std::uint32_t ordinal;    ///< Of a message, among the call's on its link and in its direction.
+  std::uint32_t free_from;  ///< From this one on, no earlier operation uses the target.
+  std::uint32_t
+      overwrites_sends_before;  ///< The device must have done with the sources of all sends before it.
+  bool overwritten_soon;  ///< A send's source is overwritten before its acknowledgement could have come.
+
+  bool is_long;  ///< It is a long message over verbs.
+
+  // These belong to the call in progress.
+  bool lends;                  ///< The device reads the source itself, and not a copy.
+  std::uint32_t last_request;  ///< The work request of the latest piece.
+  std::uint64_t moved;         ///< Bytes that have been posted, or taken from the link.
+};
+
 /// The bindings of one operation. The JIT folds in each 8-byte word that is the same whenever a piece of code
 /// runs, so fields that tend to change together share a word. There is no padding.
 struct Operation {
   Port* port;
   std::uint64_t tag;  ///< The stamp, without the call's number.
   const Part* parts;
+  Route* route;         ///< Null unless the program has long messages over verbs.
   std::uint32_t label;  ///< The node of the plan's shape that performs it.
   std::uint32_t part_count;
   Transport transport;
@@ -49,6 +69,9 @@ struct Operation {
   bool streamed;  ///< It opens a step with a long transfer.
   bool skipped;   ///< The two ranks have no data for each other in this call, and need no link.
   Sharing sharing;
+  bool routed;   ///< It is a long message over verbs, or overwrites the source of an earlier one.
+  bool chained;  ///< It opens a streamed step that compiled code performs if the call is persistent.
+  std::uint8_t unused[6];
   std::uint64_t bytes;
   Part part;  ///< A copy of the first.
 };
@@ -64,7 +87,9 @@ struct Call {
   const Operation* operations;
   std::uint64_t number;  ///< Shifted to its place in a stamp.
   Reducer reducer;
-  bool unsettled;  ///< Some port is.
+  std::uint32_t oldest_loan;  ///< The device has done with the sources of all operations before this one.
+  bool unsettled;             ///< Some port is.
+  bool persistent;
 };
 
 enum class Progress : std::uint8_t {

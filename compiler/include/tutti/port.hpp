@@ -15,7 +15,7 @@ namespace tutti::engine {
 TUTTI_INLINE Room reserve(Port& port, Transport transport, std::size_t bytes, Sharing sharing) {
   switch (transport) {
     case Transport::shm: return shm::reserve(port, bytes, sharing);
-    case Transport::verbs: return {verbs::reserve(port), false};
+    case Transport::verbs: return {verbs::reserve(port, {.bytes = bytes}), false};
     case Transport::tcp: return {tcp::reserve(port), false};
   }
   __builtin_unreachable();
@@ -28,7 +28,7 @@ TUTTI_INLINE void post(Port& port, Transport transport, std::uint64_t stamp, std
       shm::post(port, stamp, bytes);
       if (shm::fits_line(bytes)) shm::claim_next_line(port);
       return;
-    case Transport::verbs: return verbs::post(port, stamp, bytes, more);
+    case Transport::verbs: return verbs::post(port, stamp, {.bytes = bytes}, more);
     case Transport::tcp: return tcp::post(port, stamp, bytes);
   }
   __builtin_unreachable();

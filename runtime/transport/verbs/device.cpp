@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "runtime/base/stable_memory.hpp"
 #include "runtime/transport/verbs/device_list.hpp"
@@ -9,7 +10,19 @@
 namespace tutti::runtime {
 namespace {
 
-constexpr std::size_t most_brief_bytes = std::size_t{256} << 20;
+/// Of the limit on locked memory, rings may grow to a quarter and scratch may take an eighth. The rest is for
+/// the device's queues, for links that come later and for the application.
+constexpr std::size_t ring_share = 4;
+constexpr std::size_t scratch_share = 8;
+/// With a rank on every CPU, all their rings take at most this share of the host's memory.
+constexpr std::size_t memory_share = 16;
+
+std::size_t ring_budget(const Settings& settings, Verbs& verbs) {
+  if (settings.verbs.ring_budget) return *settings.verbs.ring_budget;
+  const auto memory_per_cpu = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) /
+                                                       sysconf(_SC_NPROCESSORS_ONLN));
+  return std::min(verbs.lock_limit().value_or(SIZE_MAX) / ring_share, memory_per_cpu / memory_share);
+}
 
 void stop_blocking(int descriptor) { fcntl(descriptor, F_SETFL, fcntl(descriptor, F_GETFL) | O_NONBLOCK); }
 
@@ -25,7 +38,7 @@ Device::Device(Settings settings, std::shared_ptr<Verbs> verbs, PortSurvey port)
     : settings_(std::move(settings)),
       verbs_(std::move(verbs)),
       port_(std::move(port)),
-      brief_budget_(std::min(verbs_->lock_limit().value_or(SIZE_MAX) / 2, most_brief_bytes)) {
+      budget_(ring_budget(settings_, *verbs_)) {
   const DeviceList list(*verbs_);
   errno = ENODEV;
   for (ibv_device* device : list.devices()) {
@@ -51,78 +64,44 @@ Error Device::failure(std::string_view what, int error, std::size_t bytes) const
                       plain.what(), *limit >> 10, (verbs_->pinned_bytes() + bytes + 1023) >> 10)};
 }
 
+/// Relaxed ordering is safe because every write has an immediate, and nothing is read or written again before
+/// that has completed. Devices that lack it ignore the flag.
 RegionHandle Device::register_memory(const std::byte* data, std::size_t bytes, Access access) {
-  const unsigned flags = access == Access::read_here ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+  unsigned flags = access == Access::read_here ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+  if (settings_.verbs.relaxed_ordering) flags |= IBV_ACCESS_RELAXED_ORDERING;
   return {verbs_->reg_mr(domain(), const_cast<std::byte*>(data), bytes, flags), {verbs_.get()}};
 }
 
 PinnedBuffer Device::pin(std::size_t bytes, Access access) {
-  PinnedBuffer buffer{Mapping{bytes}, {}};
+  const std::size_t page = verbs_->page_bytes();
+  bytes = (bytes + page - 1) / page * page;
+  PinnedBuffer buffer;
+  buffer.memory = Mapping{bytes};
   // An untouched page that is pinned only for reading could be the shared page of zeros.
-  std::fill_n(buffer.memory.data(), bytes, std::byte{0});
+  if (access == Access::read_here) std::fill_n(buffer.memory.data(), bytes, std::byte{0});
   buffer.region = register_memory(buffer.memory.data(), bytes, access);
   if (!buffer.region) throw failure("can't register memory", errno, bytes);
+  verbs_->ring_bytes += bytes;
+  buffer.counted = {&verbs_->ring_bytes, Uncounter{bytes}};
   return buffer;
 }
 
-std::shared_ptr<ibv_mr> Device::find_stable(std::span<const std::byte> memory, Access access) {
-  const auto make = [this, access](std::byte* data, std::size_t bytes) -> std::shared_ptr<void> {
+std::size_t Device::budget_left() const { return budget_ - std::min(budget_, verbs_->ring_bytes.load()); }
+
+std::shared_ptr<ibv_mr> Device::find_stable(std::span<const std::byte> memory, Access access, bool scratch) {
+  const auto make = [this, access, scratch](std::byte* data, std::size_t bytes) -> std::shared_ptr<void> {
+    if (scratch && bytes > verbs_->lock_limit().value_or(SIZE_MAX) / scratch_share) return nullptr;
     RegionHandle region = register_memory(data, bytes, access);
     if (region) {
       const auto held = std::make_shared<HeldRegion>(HeldRegion{shared_from_this(), std::move(region)});
       return {held, held->region.get()};
     }
-    const Error error = failure("a buffer goes piece by piece, since it can't stay registered", errno, bytes);
-    if (!warned_.exchange(true)) settings_.log(LogLevel::warn, error.what());
+    const Error error = failure("a buffer is copied, since it can't stay registered", errno, bytes);
+    if (!scratch && !warned_.exchange(true)) settings_.log(LogLevel::warn, error.what());
     return nullptr;
   };
   return std::static_pointer_cast<ibv_mr>(
       StableMemory::find(this, memory.data(), memory.size(), access == Access::written_by_peer, make));
-}
-
-std::shared_ptr<ibv_mr> Device::register_briefly(std::span<const std::byte> memory, Access access) {
-  const std::size_t bytes = memory.size();
-  RegionHandle region;
-  if (verbs_->brief_bytes.fetch_add(bytes) + bytes <= brief_budget_)
-    region = register_memory(memory.data(), bytes, access);
-  if (!region) {
-    verbs_->brief_bytes -= bytes;
-    return nullptr;
-  }
-  return {region.release(), [this, bytes](ibv_mr* done) {
-            verbs_->dereg_mr(done);
-            verbs_->brief_bytes -= bytes;
-          }};
-}
-
-void Device::reserve_staging(std::size_t chunks) {
-  const std::lock_guard lock(mutex_);
-  try {
-    for (; reserved_chunks_ < chunks; ++reserved_chunks_) {
-      for (const Access access : {Access::read_here, Access::written_by_peer}) {
-        free_staging_[static_cast<std::size_t>(access)].push_back(pin(settings_.chunk_bytes, access));
-      }
-    }
-  } catch (const Error& error) {
-    if (error.cause() != Cause::resource) throw;
-    throw failure("can't register staging for long messages", ENOMEM,
-                  2 * (chunks - reserved_chunks_) * settings_.chunk_bytes);
-  }
-}
-
-PinnedBuffer Device::take_staging(Access access) {
-  const std::lock_guard lock(mutex_);
-  std::vector<PinnedBuffer>& pool = free_staging_[static_cast<std::size_t>(access)];
-  // Only when several groups stream at once. None may wait for another, which may be held up for good.
-  if (pool.empty()) return pin(settings_.chunk_bytes, access);
-  PinnedBuffer chunk = std::move(pool.back());
-  pool.pop_back();
-  return chunk;
-}
-
-void Device::give_staging(PinnedBuffer chunk, Access access) {
-  const std::lock_guard lock(mutex_);
-  free_staging_[static_cast<std::size_t>(access)].push_back(std::move(chunk));
 }
 
 void Device::consume_completion_events() {

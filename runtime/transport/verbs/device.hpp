@@ -1,5 +1,4 @@
-// An open RDMA port, and what a process's verbs links share: protection domain, events, registration,
-// staging.
+// An open RDMA port, and what a process's verbs links share: protection domain, events, registration.
 #pragma once
 
 #include <atomic>
@@ -15,8 +14,25 @@ namespace tutti::runtime {
 
 enum class Access : std::uint8_t { read_here, written_by_peer };
 
-/// Tutti's own memory, registered.
+/// Takes its bytes off a count when it goes.
+struct Uncounter {
+  std::size_t bytes = 0;
+  void operator()(std::atomic<std::size_t>* count) const { *count -= bytes; }
+};
+
+/// Memory for a link's rings: registered, and counted against the process's budget.
 struct PinnedBuffer {
+  PinnedBuffer() = default;
+  PinnedBuffer(PinnedBuffer&&) noexcept = default;
+  /// The old registration must go before its memory does.
+  PinnedBuffer& operator=(PinnedBuffer&& other) noexcept {
+    region = std::move(other.region);
+    memory = std::move(other.memory);
+    counted = std::move(other.counted);
+    return *this;
+  }
+
+  std::unique_ptr<std::atomic<std::size_t>, Uncounter> counted;
   Mapping memory;
   RegionHandle region;
 };
@@ -33,19 +49,14 @@ class Device : public std::enable_shared_from_this<Device> {
   [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
   [[nodiscard]] ibv_comp_channel* channel() const { return channel_.get(); }
 
-  /// Throws, naming the limit on locked memory if that is the cause.
+  /// Rounds up to whole pages. Throws, naming the limit on locked memory if that is the cause.
   PinnedBuffer pin(std::size_t bytes, Access access);
+  /// What the rings of the process may still grow by.
+  [[nodiscard]] std::size_t budget_left() const;
 
-  /// A region that covers the application's memory because its owner holds it stable; or null.
-  std::shared_ptr<ibv_mr> find_stable(std::span<const std::byte> memory, Access access);
-  /// Registers exactly this memory, until the result is dropped. Null if that would take too much locked
-  /// memory.
-  std::shared_ptr<ibv_mr> register_briefly(std::span<const std::byte> memory, Access access);
-
-  /// Makes sure that one group can take `chunks` of each kind of staging.
-  void reserve_staging(std::size_t chunks);
-  PinnedBuffer take_staging(Access access);
-  void give_staging(PinnedBuffer chunk, Access access);
+  /// A region that covers this memory because its owner holds it stable; or null. Tutti's own `scratch` is
+  /// registered only while that takes little of the limit on locked memory.
+  std::shared_ptr<ibv_mr> find_stable(std::span<const std::byte> memory, Access access, bool scratch);
 
   /// The error for a failed call that needed to pin `bytes` more.
   [[nodiscard]] Error failure(std::string_view what, int error, std::size_t bytes) const;
@@ -65,11 +76,9 @@ class Device : public std::enable_shared_from_this<Device> {
   ContextHandle context_;
   DomainHandle domain_;
   ChannelHandle channel_;
-  std::size_t brief_budget_;
+  std::size_t budget_;
   std::atomic<bool> warned_{false};
   std::mutex mutex_;
-  std::array<std::vector<PinnedBuffer>, 2> free_staging_;
-  std::size_t reserved_chunks_ = 0;
   std::map<const void*, std::string> fatal_events_;  ///< By object; null stands for the device.
 };
 

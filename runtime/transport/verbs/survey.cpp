@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <system_error>
 
 #include "runtime/transport/verbs/device_list.hpp"
@@ -69,17 +68,6 @@ void choose_pkey(Verbs& verbs, ibv_context* context, int entries, std::optional<
                         : "it is in no partition";
 }
 
-double gigabits(const ibv_port_attr& attributes) {
-  constexpr std::array lanes{1, 4, 8, 12, 2};
-  constexpr std::array per_lane{2.5, 5.0, 10.0, 10.0, 14.0, 25.0, 50.0, 100.0};
-  const auto pick = [](const auto& table, unsigned bit) {
-    return table[std::min<std::size_t>(std::countr_zero(bit), table.size() - 1)];
-  };
-  return attributes.active_speed == 0
-             ? 0
-             : pick(lanes, attributes.active_width) * pick(per_lane, attributes.active_speed);
-}
-
 void survey_port(Verbs& verbs, ibv_context* context, const Settings::Verbs& settings, PortSurvey& port) {
   ibv_port_attr attributes{};
   if (verbs.query_port(context, static_cast<std::uint8_t>(port.port), &attributes) != 0 ||
@@ -89,7 +77,7 @@ void survey_port(Verbs& verbs, ibv_context* context, const Settings::Verbs& sett
   }
   port.ethernet = attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
   port.needs_global_route = port.ethernet || (attributes.flags & IBV_QPF_GRH_REQUIRED) != 0;
-  port.gigabits = gigabits(attributes);
+  port.gigabits = gigabits_of(attributes);
   port.mtu_bytes = std::min(128 << attributes.active_mtu, settings.mtu.value_or(4096));
   port.max_message_bytes = attributes.max_msg_sz;
   port.lid = attributes.lid;
@@ -115,12 +103,16 @@ void survey_device(Verbs& verbs, ibv_device* device, const Settings::Verbs& sett
     return refuse(fmt::format("it can't be opened ({}); check the rights on /dev/infiniband",
                               std::generic_category().message(errno)));
   }
+  if (attributes.max_sge < scatter_entries) return refuse("it can't gather one write from two places");
   if (settings.port > attributes.phys_port_cnt)
     return refuse(fmt::format("TUTTI_VERBS_PORT is {}, but it has no such port", *settings.port));
   for (int number = settings.port.value_or(1); number <= settings.port.value_or(attributes.phys_port_cnt);
        ++number) {
     survey_port(verbs, context.get(), settings,
-                ports.emplace_back(PortSurvey{.device = device->name, .port = number}));
+                ports.emplace_back(PortSurvey{.device = device->name,
+                                              .port = number,
+                                              .numa_node = verbs.numa_node(device),
+                                              .max_completions = attributes.max_cqe}));
   }
 }
 

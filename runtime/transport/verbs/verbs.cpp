@@ -1,7 +1,10 @@
 #include "runtime/transport/verbs/verbs.hpp"
 
+#include <fmt/core.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <fstream>
 
 namespace tutti::runtime {
@@ -77,6 +80,23 @@ class SystemVerbs final : public Verbs {
       if (word == "VmPin:") status >> kibibytes;
     }
     return kibibytes << 10;
+  }
+  std::size_t page_bytes() override { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+
+  int numa_node(ibv_device* device) override {
+    int node = -1;
+    return std::ifstream{fmt::format("{}/device/numa_node", device->ibdev_path)} >> node ? node : -1;
+  }
+  /// The file has a number for each node that is there, and their numbers may have gaps.
+  int numa_distance(int from, int to) override {
+    const auto folder_of = [](int node) { return fmt::format("/sys/devices/system/node/node{}", node); };
+    std::ifstream distances{folder_of(from) + "/distance"};
+    int distance = 0;
+    std::error_code ignored;
+    for (int node = 0; node <= to; ++node) {
+      if (std::filesystem::exists(folder_of(node), ignored)) distances >> distance;
+    }
+    return distance;
   }
 };
 

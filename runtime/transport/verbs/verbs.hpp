@@ -47,9 +47,16 @@ class Verbs {
   /// The bytes that the process may pin, if there is a limit, and those that it has pinned.
   virtual std::optional<std::size_t> lock_limit() = 0;
   virtual std::size_t pinned_bytes() = 0;
+  /// Memory is pinned in whole pages.
+  virtual std::size_t page_bytes() = 0;
 
-  /// Registered for single messages. The limit is the process's, so all its devices share this count.
-  std::atomic<std::size_t> brief_bytes{0};
+  /// The NUMA node that a device is attached to, or -1, and the kernel's measure of how far apart two nodes
+  /// are.
+  virtual int numa_node(ibv_device* device) = 0;
+  virtual int numa_distance(int from, int to) = 0;
+
+  /// What links have pinned for their rings. The limit is the process's, so all its devices share this count.
+  std::atomic<std::size_t> ring_bytes{0};
 };
 
 /// libibverbs itself.

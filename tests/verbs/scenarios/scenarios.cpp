@@ -35,6 +35,16 @@ runtime::Traffic traffic_of(Communicator& group, const std::function<void()>& wo
   return traffic;
 }
 
+std::uint64_t fewest_allocations_in(const std::function<void()>& work) {
+  std::uint64_t fewest = UINT64_MAX;
+  for (int run = 0; run < 5; ++run) {
+    const std::uint64_t before = allocations;
+    work();
+    fewest = std::min(fewest, allocations - before);
+  }
+  return fewest;
+}
+
 void send_remapped_buffer(Communicator& group,
                           const std::function<void(std::span<const std::byte>)>& before_unmapping) {
   constexpr std::size_t bytes = 256 << 10;
@@ -54,38 +64,33 @@ void send_remapped_buffer(Communicator& group,
     if (round > 2) handle = Registration(memory.data(), bytes);
     const runtime::Traffic traffic = traffic_of(group, [&] { call.run_on(nullptr, memory.data()); });
     CHECK(std::count(memory.data(), memory.data() + bytes, value) == bytes);
-    CHECK(traffic.staged_bytes == 0);  // Or the buffer was never registered, and this proves nothing.
+    // With a handle the buffer must have been registered, or this proves nothing.
+    CHECK(traffic.staged_bytes == (round > 2 ? 0 : bytes));
   }
 }
 
 void check_stable_buffers_copy_nothing(Communicator& group) {
-  for (const char* name : {"bcast/chain", "allgather/ring", "alltoall/direct"}) {
-    TestCall call(group, schedule(name), {.count = 30'001, .stable = true});
+  for (const char* name : {"bcast/binomial", "allgather/ring", "alltoall/direct"}) {
+    TestCall call(group, schedule(name), {.count = 70'001, .stable = true});
     const runtime::Traffic traffic = traffic_of(group, [&] { call.run(); });
     CHECK(traffic.staged_bytes == 0);
-    CHECK(traffic.registrations == 0);
   }
 }
 
 void check_cost_of_short_allreduce(Communicator& group) {
   constexpr std::uint64_t calls = 200;
   TestCall call(group, schedule("allreduce/recursive_doubling"), {.type = Type::f64, .engine = Engine::jit});
-  // A call that stalls for long describes what it awaits, which allocates. So the best batch counts.
-  std::uint64_t fewest_allocations = UINT64_MAX;
-  for (int batch = 0; batch < 5; ++batch) {
-    call.run();
-    const runtime::Traffic traffic = traffic_of(group, [&] {
-      const std::uint64_t before = allocations;
-      for (std::uint64_t i = 0; i < calls; ++i)
-        call.run_on(call.workload().input(), call.workload().output());
-      fewest_allocations = std::min(fewest_allocations, allocations - before);
-    });
-    CHECK(traffic.work_requests == calls);
-    CHECK(traffic.post_calls == calls);
-    CHECK(traffic.signalled <= calls / 8);
-    CHECK(traffic.registrations == 0);
-  }
-  CHECK(fewest_allocations == 0);
+  call.run();
+  const std::uint64_t allocated = fewest_allocations_in([&] {
+    const runtime::Traffic before = Internals::traffic(group);
+    for (std::uint64_t i = 0; i < calls; ++i) call.run_on(call.workload().input(), call.workload().output());
+    const runtime::Traffic after = Internals::traffic(group);
+    CHECK(after.work_requests - before.work_requests == calls);
+    CHECK(after.post_calls - before.post_calls == calls);
+    CHECK(after.signalled - before.signalled <= calls / 8);
+    CHECK(after.registrations == before.registrations);
+  });
+  CHECK(allocated == 0);
 }
 
 }  // namespace tutti::testing

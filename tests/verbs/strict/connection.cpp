@@ -100,6 +100,7 @@ const char* why_dropped(const QueuePair& from, const QueuePair& to) {
 }  // namespace
 
 int modify(QueuePair& pair, const ibv_qp_attr& attributes, int mask) {
+  if (attributes.qp_state == IBV_QPS_RTR && pair.machine().slow_address_lookups-- > 0) return ETIMEDOUT;
   if (const char* rule = enter(pair, attributes, mask)) return pair.machine().world->violate(rule);
   pair.state = attributes.qp_state;
   return 0;

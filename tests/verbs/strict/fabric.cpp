@@ -14,16 +14,16 @@
 namespace tutti::testing::strict {
 namespace {
 
-const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+const auto real_page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 
 /// As on mlx5, queues are pinned too.
-const std::size_t completion_queue_bytes = page_bytes;
-const std::size_t queue_pair_bytes = 3 * page_bytes;
+constexpr std::size_t completion_bytes = 64;
+constexpr std::size_t queue_pair_bytes = 12 << 10;
 
 std::span<std::byte> pages_of(void* data, std::size_t bytes) {
-  const std::size_t before = reinterpret_cast<std::uintptr_t>(data) % page_bytes;
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(data) % real_page_bytes;
   return {static_cast<std::byte*>(data) - before,
-          (before + bytes + page_bytes - 1) / page_bytes * page_bytes};
+          (before + bytes + real_page_bytes - 1) / real_page_bytes * real_page_bytes};
 }
 
 bool is_mapped(std::span<std::byte> pages) { return msync(pages.data(), pages.size(), MS_ASYNC) == 0; }
@@ -57,11 +57,15 @@ Port make_port(const PortSpec& spec, std::uint16_t number) {
 class StrictHost final : public Host {
  public:
   StrictHost(const std::shared_ptr<World>& world, const HostSpec& spec)
-      : world_(*world), machine_{.world = world}, lock_limit_(spec.lock_limit) {
+      : world_(*world),
+        machine_{.world = world, .slow_address_lookups = spec.slow_address_lookups},
+        lock_limit_(spec.lock_limit),
+        page_bytes_(spec.page_bytes) {
     const auto lock = hold();
     for (const DeviceSpec& given : spec.devices) {
       Device& device = devices_.emplace_back();
       given.name.copy(device.name, sizeof device.name - 1);
+      device.numa_node = given.numa_node;
       device.transport_type = given.transport;
       device.inline_bytes = std::min(given.inline_bytes, most_inline_bytes);
       for (const PortSpec& port : given.ports) device.ports.push_back(make_port(port, ++world_.last_port));
@@ -94,7 +98,9 @@ class StrictHost final : public Host {
   }
 
   int query_device(ibv_context* context, ibv_device_attr* attributes) override {
-    *attributes = {.phys_port_cnt = static_cast<std::uint8_t>(ports_of(context).size())};
+    *attributes = {.max_sge = most_scatter_entries,
+                   .max_cqe = 32767,
+                   .phys_port_cnt = static_cast<std::uint8_t>(ports_of(context).size())};
     return 0;
   }
   int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr* attributes) override {
@@ -153,7 +159,8 @@ class StrictHost final : public Host {
     const auto lock = hold();
     if (bytes == 0 || !is_mapped(pages_of(data, bytes)))
       return refuse(world_.violate("no memory to register"));
-    if (access != 0 && access != (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE))
+    const unsigned rights = access & ~IBV_ACCESS_RELAXED_ORDERING;
+    if (rights != 0 && rights != (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE))
       return refuse(world_.violate("a region has too many rights, or too few for a remote write"));
     if (!pin(pages_of(data, bytes).size())) return refuse(ENOMEM);
     auto* region = make_in<Region>(domain->context, "a memory region");
@@ -164,6 +171,7 @@ class StrictHost final : public Host {
     machine_.by_lkey[region->lkey = ++world_.last_number] = region;
     machine_.by_rkey[region->rkey = ++world_.last_number] = region;
     ++machine_.record.registrations;
+    machine_.record.relaxed_registrations += rights != access ? 1 : 0;
     return region;
   }
   int dereg_mr(ibv_mr* handle) override {
@@ -172,7 +180,7 @@ class StrictHost final : public Host {
     if (region->readers != 0) return world_.violate("a region was released before its requests completed");
     const std::span pages = pages_of(region->addr, region->length);
     if (!is_mapped(pages)) world_.violate("a region outlived its memory");
-    machine_.pinned -= pages.size();
+    unpin(pages.size());
     machine_.by_lkey.erase(region->lkey);
     machine_.by_rkey.erase(region->rkey);
     adopt<Domain>(region->pd, -1);
@@ -193,7 +201,8 @@ class StrictHost final : public Host {
 
   ibv_cq* create_cq(ibv_context* context, int entries, ibv_comp_channel* channel) override {
     const auto lock = hold();
-    if (!pin(completion_queue_bytes)) return refuse(ENOMEM);
+    if (!pin(entries * completion_bytes)) return refuse(ENOMEM);
+    ++machine_.record.completion_queues;
     auto* queue = make_in<CompletionQueue>(context, "a completion queue");
     queue->channel = adopt<Channel>(channel, +1);
     queue->entries.set_capacity(queue->cqe = entries);
@@ -208,12 +217,13 @@ class StrictHost final : public Host {
     Channel& channel = *adopt<Channel>(queue->channel, -1);
     while (take_event(channel, std::find(channel.events.begin(), channel.events.end(), queue))) continue;
     drop_events(queue->context, queue);
-    machine_.pinned -= completion_queue_bytes;
+    unpin(queue->cqe * completion_bytes);
     return release(queue);
   }
   int get_cq_event(ibv_comp_channel* handle, ibv_cq** queue) override {
     const auto lock = hold();
     auto& channel = *static_cast<Channel*>(handle);
+    if (channel.events.empty()) note_sleep(machine_);
     if (channel.events.empty()) return nothing_to_read(channel.fd);
     ++channel.events.front()->unacknowledged;
     *queue = channel.events.front();
@@ -228,7 +238,8 @@ class StrictHost final : public Host {
 
   ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* given) override {
     const auto lock = hold();
-    if (given->qp_type != IBV_QPT_RC || given->srq != nullptr || given->send_cq != given->recv_cq)
+    if (given->qp_type != IBV_QPT_RC || given->srq != nullptr || given->send_cq != given->recv_cq ||
+        given->cap.max_send_sge > most_scatter_entries)
       return refuse(world_.violate("a kind of queue pair that this device lacks"));
     if (given->cap.max_inline_data > static_cast<Device*>(domain->context->device)->inline_bytes)
       return refuse(EINVAL);
@@ -253,14 +264,17 @@ class StrictHost final : public Host {
     const auto lock = hold();
     auto* pair = static_cast<QueuePair*>(handle);
     CompletionQueue& queue = *adopt<CompletionQueue>(pair->send_cq, -1);
-    if (pair->state == IBV_QPS_RTS || !queue.entries.empty()) world_.violate("a queue pair was not drained");
+    const auto is_own = [&](const Completion& completion) { return completion.entry.qp_num == pair->qp_num; };
+    if (pair->state == IBV_QPS_RTS || std::ranges::any_of(queue.entries, is_own))
+      world_.violate("a queue pair was not drained");
     flush(*pair);
-    queue.entries.clear();
+    queue.entries.erase(std::remove_if(queue.entries.begin(), queue.entries.end(), is_own),
+                        queue.entries.end());
     std::erase(queue.pairs, pair);
     adopt<Domain>(pair->pd, -1);
     drop_events(pair->context, pair);
     world_.pairs.erase(pair->qp_num);
-    machine_.pinned -= queue_pair_bytes;
+    unpin(queue_pair_bytes);
     return release(pair);
   }
 
@@ -270,6 +284,13 @@ class StrictHost final : public Host {
     return machine_.pinned;
   }
 
+  std::size_t page_bytes() override { return page_bytes_; }
+  int numa_node(ibv_device* device) override { return static_cast<Device*>(device)->numa_node; }
+  int numa_distance(int from, int to) override { return from == to ? 10 : from / 2 == to / 2 ? 12 : 32; }
+
+  std::uint64_t count_trips(int hosts, const std::function<void()>& work) override {
+    return strict::count_trips(machine_, hosts, work);
+  }
   Record record() override {
     const auto lock = hold();
     return machine_.record;
@@ -278,7 +299,7 @@ class StrictHost final : public Host {
     const auto lock = hold();
     std::size_t bytes = 0;
     for (const auto& [key, region] : machine_.by_rkey)
-      bytes += region->access == 0 ? 0 : overlap(*region, memory);
+      bytes += (region->access & IBV_ACCESS_REMOTE_WRITE) == 0 ? 0 : overlap(*region, memory);
     return bytes;
   }
 
@@ -348,9 +369,13 @@ class StrictHost final : public Host {
     return 0;
   }
 
+  [[nodiscard]] std::size_t in_pages(std::size_t bytes) const {
+    return (bytes + page_bytes_ - 1) / page_bytes_ * page_bytes_;
+  }
+  void unpin(std::size_t bytes) { machine_.pinned -= in_pages(bytes); }
   bool pin(std::size_t bytes) {
-    if (machine_.pinned + bytes > lock_limit_) return false;
-    machine_.pinned += bytes;
+    if (lock_limit_ && machine_.pinned + in_pages(bytes) > *lock_limit_) return false;
+    machine_.pinned += in_pages(bytes);
     machine_.record.most_pinned_bytes = std::max(machine_.record.most_pinned_bytes, machine_.pinned);
     return true;
   }
@@ -375,7 +400,8 @@ class StrictHost final : public Host {
 
   World& world_;
   Machine machine_;
-  std::size_t lock_limit_;
+  std::optional<std::size_t> lock_limit_;
+  std::size_t page_bytes_;
   std::list<Device> devices_;
   std::vector<ibv_device*> list_;
   Context* reading_ = nullptr;

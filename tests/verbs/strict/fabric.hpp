@@ -5,6 +5,7 @@
 // punish, it records as a violation. It has no thread: work moves when either end posts or polls.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,19 +29,25 @@ struct PortSpec {
   std::uint8_t speed = 1;  ///< As `active_speed`.
   std::vector<Gid> gids{{IBV_GID_TYPE_IB, "fe80::2:c903:0:0"}};
   std::vector<std::uint16_t> pkeys{0xffff};
-  int network = 0;  ///< Packets pass only between ports of one network.
+  int network = 0;                      ///< Packets pass only between ports of one network.
+  std::uint32_t longest_packet = 4096;  ///< The switch drops longer ones.
+  bool reports_loss =
+      true;  ///< If not, a request that can't arrive stays pending, as it does for long on hardware.
 };
 
 struct DeviceSpec {
   std::string name = "strict0";
   ibv_transport_type transport = IBV_TRANSPORT_IB;
   std::uint32_t inline_bytes = 48;
+  int numa_node = -1;  ///< Nodes 0 and 1 are on one socket, 2 and 3 on the next.
   std::vector<PortSpec> ports{{}};
 };
 
 struct HostSpec {
   std::vector<DeviceSpec> devices{{}};
-  std::size_t lock_limit = 8 << 20;
+  std::optional<std::size_t> lock_limit = 8 << 20;
+  std::size_t page_bytes = 4096;
+  int slow_address_lookups = 0;  ///< So many moves to RTR time out.
 };
 
 /// What a host's process has done so far.
@@ -50,6 +57,10 @@ struct Record {
   std::uint64_t signalled = 0;
   std::uint64_t post_calls = 0;
   std::uint64_t registrations = 0;
+  std::uint64_t relaxed_registrations = 0;
+  std::uint64_t posted_by_compiled_code = 0;  ///< Work requests from outside the test's own executable.
+  std::uint64_t completion_queues = 0;
+  std::uint64_t most_bytes_in_flight = 0;  ///< On one queue pair, while trips were counted.
   std::size_t most_pinned_bytes = 0;
   std::string device;  ///< Of the last queue pair that reached RTS,
   ibv_qp_attr path{};  ///< and all its attributes.
@@ -59,6 +70,10 @@ struct Record {
 class Host : public runtime::Verbs {
  public:
   virtual Record record() = 0;
+  /// Collective among the fabric's hosts. They start `work` at once, on a network so slow that the CPUs' time
+  /// does not count: a packet or an acknowledgement arrives one trip after it left, and a trip passes when
+  /// all hosts are asleep or done. Returns the trips that the slowest has taken.
+  virtual std::uint64_t count_trips(int hosts, const std::function<void()>& work) = 0;
   /// How much of this memory a peer with the right key could write to now.
   virtual std::size_t exposed_bytes(std::span<const std::byte> memory) = 0;
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <boost/circular_buffer.hpp>
+#include <condition_variable>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -15,6 +16,21 @@
 namespace tutti::testing::strict {
 
 struct QueuePair;
+struct Machine;
+
+/// Counts trips, while `Host::count_trips` runs.
+struct TripClock {
+  bool running = false;
+  std::uint64_t now = 0;
+  std::uint64_t started_at = 0;
+  std::uint64_t last_count = 0;
+  std::uint64_t finished_counts = 0;
+  std::vector<Machine*> working;
+  std::condition_variable changed;
+
+  /// When something that leaves now arrives.
+  [[nodiscard]] std::uint64_t next() const { return running ? now + 1 : now; }
+};
 
 struct World {
   std::mutex mutex;
@@ -24,6 +40,7 @@ struct World {
   std::map<std::uint32_t, QueuePair*> pairs;
   std::uint32_t last_number = 0x100;  ///< Of keys and queue pairs, so that none passes for another.
   std::uint16_t last_port = 0;
+  TripClock clock;
 
   /// Records a broken rule, and returns the error number for it.
   int violate(const std::string& rule);
@@ -37,6 +54,7 @@ struct Port {
 
 struct Device : ibv_device {
   std::uint32_t inline_bytes = 0;
+  int numa_node = -1;
   std::vector<Port> ports;
 };
 
@@ -52,6 +70,8 @@ struct Machine {
   std::optional<std::uint64_t> refuse_at;
   bool unplugged = false;
   bool halted = false;
+  int slow_address_lookups = 0;
+  int idle_sleeps = 0;  ///< Since it last posted, or had a completion.
 };
 
 /// An object that others are made from, and must outlive.
@@ -96,16 +116,18 @@ struct CompletionQueue : ibv_cq, Parent {
 };
 
 inline constexpr std::uint32_t most_inline_bytes = 128;
+inline constexpr int most_scatter_entries = 2;
 
 struct Send {
   ibv_send_wr request{};
-  ibv_sge source{};
+  std::array<ibv_sge, most_scatter_entries> sources{};
+  std::array<Region*, most_scatter_entries> regions{};  ///< Null for inline data.
   std::array<std::byte, most_inline_bytes> inlined{};
-  Region* region = nullptr;
+  std::uint32_t length = 0;
+  std::uint64_t due = 0;  ///< By the trip clock: its arrival or, once it is delivered, its acknowledgement.
   std::size_t source_hash = 0;
   std::uint64_t number = 0;
   std::uint32_t unplaced = 0;  ///< Bytes are placed from the back.
-  bool delivered = false;
 };
 
 struct QueuePair : ibv_qp {
@@ -113,6 +135,8 @@ struct QueuePair : ibv_qp {
   ibv_qp_attr attributes{};
   boost::circular_buffer<Send> sends;  ///< Not yet acknowledged.
   boost::circular_buffer<std::uint64_t> receives;
+  std::size_t delivered = 0;  ///< So many of `sends`, from the front.
+  std::uint64_t bytes_in_flight = 0;
   std::uint64_t posted = 0;
   std::uint64_t freed = 0;
   std::uint64_t last_signalled = 0;
@@ -132,5 +156,12 @@ int modify(QueuePair& pair, const ibv_qp_attr& attributes, int mask);
 QueuePair* destination_of(const QueuePair& pair);
 /// Moves it to ERR and completes all its work.
 void flush(QueuePair& pair);
+/// Does all of its work that is due.
+void run_all_due(QueuePair& pair);
+
+/// `Host::count_trips`, which takes the mutex itself.
+std::uint64_t count_trips(Machine& machine, int hosts, const std::function<void()>& work);
+/// The host is about to sleep. Needs the mutex.
+void note_sleep(Machine& machine);
 
 }  // namespace tutti::testing::strict

@@ -38,7 +38,7 @@ Team::Team(runtime::Settings settings) {
     // Even a group of one, which makes no link, must not pretend to run over verbs.
     if (settings.transports == std::vector{runtime::Transport::verbs}) {
       try {
-        endpoint->device();
+        endpoint->devices({});
       } catch (const runtime::Declined& reason) {
         throw Error(Cause::unavailable, fmt::format("verbs is not available: {}", reason.what()));
       }

@@ -7,6 +7,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
 #include <map>
 #include <stdexcept>
 
@@ -20,16 +21,22 @@ using engine::Progress;
 
 /// In the order of `engine::Opcode`.
 constexpr std::array primitives{"tutti_send", "tutti_receive", "tutti_local"};
+constexpr std::array routed_primitives{"tutti_routed_send", "tutti_routed_receive", "tutti_routed_local"};
 
-/// The bitcode with only the primitives and one reduction left in it. The rest is never even parsed.
-std::unique_ptr<llvm::Module> load_primitives(const std::string& combine, llvm::LLVMContext& context) {
+/// The bitcode with only the primitives that are needed and one reduction left in it. The rest is never even
+/// parsed.
+std::unique_ptr<llvm::Module> load_primitives(const Blueprint& blueprint, llvm::LLVMContext& context) {
+  const std::string& combine = blueprint.combine;
+  const bool routed = std::ranges::any_of(blueprint.nodes, &Blueprint::Node::routed);
   const std::string_view bitcode = embedded_bitcode().begin()->second;
   auto loaded = llvm::getLazyBitcodeModule({{bitcode.data(), bitcode.size()}, "schedule"}, context);
   if (!loaded) throw std::runtime_error(llvm::toString(loaded.takeError()));
   llvm::Module& module = **loaded;
   std::vector<llvm::Function*> unused;
   for (llvm::Function& function : module) {
-    if (function.getName().starts_with("tutti_combine_") && function.getName() != combine) {
+    const llvm::StringRef name = function.getName();
+    if ((name.starts_with("tutti_combine_") && name != combine) ||
+        (name.starts_with("tutti_routed_") && !routed)) {
       function.deleteBody();
       unused.push_back(&function);
     }
@@ -99,14 +106,17 @@ class Generator {
       choice->addCase(ir_.getInt32(labels[i]), blocks_[labels[i]]);
   }
 
-  void pause(Progress why) {
+  llvm::Value* constant(Progress why) { return ir_.getInt8(static_cast<std::uint8_t>(why)); }
+
+  void pause(llvm::Value* why) {
     ir_.CreateStore(operation(), field(call_, offsetof(engine::Call, next)));
-    ir_.CreateRet(ir_.getInt8(static_cast<std::uint8_t>(why)));
+    ir_.CreateRet(why);
   }
 
-  void pause_unless(llvm::Value* condition, Progress why, const std::string& name) {
-    llvm::BasicBlock* paused = new_block(name + (why == Progress::waiting ? ".waiting" : ".long"));
-    llvm::BasicBlock* onward = new_block(name + (why == Progress::waiting ? ".done" : ".short"));
+  void pause_unless(llvm::Value* condition, llvm::Value* why, const std::string& paused_name,
+                    const std::string& onward_name) {
+    llvm::BasicBlock* paused = new_block(paused_name);
+    llvm::BasicBlock* onward = new_block(onward_name);
     ir_.CreateCondBr(condition, onward, paused);
     ir_.SetInsertPoint(paused);
     pause(why);
@@ -118,7 +128,8 @@ class Generator {
       const std::size_t offset = word * sizeof(std::uint64_t);
       const std::optional<std::uint64_t>& constant = node.constants[word];
       const bool is_link = offset == offsetof(engine::Operation, port);
-      const bool is_pointer = is_link || offset == offsetof(engine::Operation, parts);
+      const bool is_pointer = is_link || offset == offsetof(engine::Operation, parts) ||
+                              offset == offsetof(engine::Operation, route);
       llvm::Type* type = is_pointer ? static_cast<llvm::Type*>(ir_.getPtrTy()) : ir_.getInt64Ty();
       llvm::Value* value = constant ? static_cast<llvm::Value*>(ir_.getInt64(*constant))
                                     : ir_.CreateLoad(type, field(operation(), offset),
@@ -128,18 +139,22 @@ class Generator {
   }
 
   void write_node(const Blueprint::Node& node) {
-    if (node.opcode == engine::Opcode::end) return pause(Progress::done);
-    if (!node.performs) return pause(Progress::long_step);
+    if (node.opcode == engine::Opcode::end) return pause(constant(Progress::done));
+    if (!node.performs) return pause(constant(Progress::long_step));
     if (node.streams) {
       llvm::Value* streamed =
           ir_.CreateLoad(ir_.getInt8Ty(), field(operation(), offsetof(engine::Operation, streamed)));
-      pause_unless(ir_.CreateIsNull(streamed), Progress::long_step, node.name);
+      llvm::Value* stays = ir_.CreateCall(module_.getFunction("tutti_stays_compiled"), {call_, operation()});
+      pause_unless(ir_.CreateOr(ir_.CreateIsNull(streamed), stays), constant(Progress::long_step),
+                   node.name + ".long", node.name + ".compiled");
     }
     bind(node);
-    llvm::Function* primitive = module_.getFunction(primitives[static_cast<std::size_t>(node.opcode)]);
-    pause_unless(
-        ir_.CreateCall(primitive, {call_, copy_, ir_.getInt32(static_cast<std::uint32_t>(node.form))}),
-        Progress::waiting, node.name);
+    const char* primitive =
+        (node.routed ? routed_primitives : primitives)[static_cast<std::size_t>(node.opcode)];
+    llvm::Value* progress = ir_.CreateCall(
+        module_.getFunction(primitive), {call_, copy_, ir_.getInt32(static_cast<std::uint32_t>(node.form))});
+    pause_unless(ir_.CreateICmpEQ(progress, constant(Progress::done)), progress, node.name + ".waiting",
+                 node.name + ".done");
     ir_.CreateStore(field(operation(), sizeof(engine::Operation)), cursor_);
     go_to_one_of(node.successors);
   }
@@ -157,7 +172,7 @@ class Generator {
 }  // namespace
 
 llvm::Module* generate(const Blueprint& blueprint, llvm::LLVMContext& context) {
-  std::unique_ptr<llvm::Module> module = load_primitives(blueprint.combine, context);
+  std::unique_ptr<llvm::Module> module = load_primitives(blueprint, context);
   Generator(blueprint, *module).write();
   return module.release();
 }

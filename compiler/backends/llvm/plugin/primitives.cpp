@@ -1,14 +1,15 @@
 // The engine's primitives and the built-in reductions under C names. clang builds this into the bitcode that
 // the JIT inlines, so compiled code runs the very source that the interpreter does.
 #define TUTTI_JIT_BITCODE
-#include <tutti/engine.hpp>
 #include <tutti/operators.hpp>
+#include <tutti/routed.hpp>
 
 using tutti::Op;
 using tutti::Type;
 using tutti::engine::Call;
 using tutti::engine::Form;
 using tutti::engine::Operation;
+using tutti::engine::Progress;
 using tutti::engine::Reducer;
 
 namespace {
@@ -49,16 +50,36 @@ void tutti_combine_by_pointer(void* out, const void* left, const void* right, st
   reducer->kernel(out, left, right, count, reducer->context);
 }
 
-bool tutti_send(Call& call, const Operation& operation, int form) {
-  return send(call, operation, static_cast<Form>(form));
+bool tutti_stays_compiled(const Call& call, const Operation& operation) {
+  return stays_compiled(call, operation);
 }
 
-bool tutti_receive(Call& call, const Operation& operation, int form) {
-  return receive(call, operation, static_cast<Form>(form));
+// Each of the rest returns `done` if it has performed its operation.
+
+Progress tutti_send(Call& call, const Operation& operation, int form) {
+  return send(call, operation, static_cast<Form>(form)) ? Progress::done : Progress::waiting;
 }
 
-bool tutti_local(Call& call, const Operation& operation, int form) {
+Progress tutti_receive(Call& call, const Operation& operation, int form) {
+  return receive(call, operation, static_cast<Form>(form)) ? Progress::done : Progress::waiting;
+}
+
+Progress tutti_local(Call& call, const Operation& operation, int form) {
   local(call, operation, static_cast<Form>(form));
-  return true;
+  return Progress::done;
+}
+
+Progress tutti_routed_send(Call& call, const Operation& operation, int form) {
+  return operation.routed ? send_routed(call, operation) : tutti_send(call, operation, form);
+}
+
+Progress tutti_routed_receive(Call& call, const Operation& operation, int form) {
+  return operation.routed ? receive_routed(call, operation, static_cast<Form>(form))
+                          : tutti_receive(call, operation, form);
+}
+
+Progress tutti_routed_local(Call& call, const Operation& operation, int form) {
+  return operation.routed ? local_routed(call, operation, static_cast<Form>(form))
+                          : tutti_local(call, operation, form);
 }
 }

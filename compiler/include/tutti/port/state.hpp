@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <tutti/port/verbs_state.hpp>
 
 #define TUTTI_INLINE [[gnu::always_inline]] inline
 
@@ -47,35 +48,8 @@ struct Room {
 inline constexpr std::uint32_t wake_for_data = 1;
 inline constexpr std::uint32_t wake_for_credit = 2;
 
-/// Verbs and TCP: the payload starts this far into a slot, right after the stamp.
+/// Verbs and TCP: the payload starts this far into a record or a frame, right after the stamp.
 inline constexpr std::size_t header_bytes = 16;
-
-/// Laid out as `ibv_sge` and the start of `ibv_send_wr`, so that generated code needs no verbs headers.
-struct ScatterEntry {
-  std::uint64_t address;
-  std::uint32_t length;
-  std::uint32_t lkey;
-};
-struct WorkRequest {
-  std::uint64_t id;
-  WorkRequest* next;
-  ScatterEntry* sg_list;
-  std::int32_t num_sge;
-  std::uint32_t opcode;
-  std::uint32_t send_flags;
-  std::uint32_t immediate;
-  std::uint64_t remote_address;
-  std::uint32_t rkey;
-  std::byte unused[76];
-  ScatterEntry entry;
-};
-inline constexpr std::uint32_t send_signaled = 2;
-inline constexpr std::uint32_t send_inline = 8;
-inline constexpr std::uint32_t send_depth = 32;
-inline constexpr std::uint32_t signal_interval = send_depth / 2;
-
-/// The low byte of an immediate. The rest counts the credits that it returns.
-enum class Immediate : std::uint8_t { message, credit, grant, filled };
 
 /// The part of a link that the short protocol touches. Counters wrap; only their differences matter.
 struct Port {
@@ -107,25 +81,7 @@ struct Port {
     void (*fill)(Port&, std::byte* slot, const std::byte* source, std::size_t bytes);
   } shm;
 
-  struct {
-    WorkRequest* requests;  ///< A ring of `send_depth`, each ready to write its own slot of `out_slots`.
-    WorkRequest* chain;     ///< Filled and not yet posted.
-    WorkRequest* chain_end;
-    std::uint32_t queued;     ///< Work requests filled so far.
-    std::uint32_t completed;  ///< Of those, known to have left the send queue.
-    std::uint32_t arrived;
-    std::uint32_t returned;  ///< Credits given back so far.
-    std::uint32_t return_at;
-    std::uint32_t slot_mask;
-    std::uint32_t inline_bytes;
-    std::uint64_t remote_slots;
-    std::uint64_t post_calls;
-    void* queue_pair;
-    int (*post_send)(void* queue_pair, WorkRequest* chain, WorkRequest** refused);
-    void (*poll)(Port&);
-    void (*return_credits)(Port&);
-    void (*post_failed)(Port&, int error);
-  } verbs;
+  verbs::State verbs;
 
   struct {
     std::uint32_t begin;  ///< What has arrived lies between these offsets of `in_slots`.

@@ -1,0 +1,1 @@
+../../../compiler/include/tutti/routed.hpp
