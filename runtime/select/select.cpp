@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <tutti/error.hpp>
 
 namespace tutti::api {
@@ -42,13 +43,17 @@ bool takes_length(const Rule& rule, std::optional<std::uint64_t> bytes) {
   return rule.condition.bytes == Bounds{} && !rule.recipe.reads_bytes();
 }
 
-/// Keeps those of `lengths` that the rule treats as it does `bytes`.
-void narrow(Bounds& lengths, const Rule& rule, std::uint64_t bytes) {
+Bounds overlap(Bounds a, Bounds b) { return {std::max(a.least, b.least), std::min(a.most, b.most)}; }
+
+/// The lengths that the rule treats as it does `bytes`. A built-in rule's parameters change only at powers of
+/// two.
+Bounds lengths_alike(const Rule& rule, bool is_built_in, std::uint64_t bytes) {
   const Bounds& taken = rule.condition.bytes;
-  Bounds alike = rule.recipe.reads_bytes() ? Bounds{bytes, bytes} : taken;
-  if (bytes < taken.least) alike = {.most = taken.least - 1};
-  if (bytes > taken.most) alike = {.least = taken.most + 1};
-  lengths = {std::max(lengths.least, alike.least), std::min(lengths.most, alike.most)};
+  if (bytes < taken.least) return {.most = taken.least - 1};
+  if (bytes > taken.most) return {.least = taken.most + 1};
+  if (!rule.recipe.reads_bytes()) return taken;
+  if (!is_built_in || bytes == 0) return {bytes, bytes};
+  return overlap(taken, {std::bit_floor(bytes), 2 * std::bit_floor(bytes) - 1});
 }
 
 SharedAlgorithm algorithm_of(const Rule& rule, const Query& query, const Placement& placement) try {
@@ -86,7 +91,7 @@ Choice Selector::select(const Query& query, const Placement& placement, const Sh
   for (const Rules* rules : {&rules_, group.hosts > 1 ? &built_in_host_rules() : &none, &built_in_rules()}) {
     for (const Rule& rule : *rules) {
       if (rule.recipe.kind() != query.kind || !rule.condition.matches(group, query.needs.uneven)) continue;
-      if (query.bytes) narrow(same_for, rule, *query.bytes);
+      if (query.bytes) same_for = overlap(same_for, lengths_alike(rule, rules != &rules_, *query.bytes));
       if (!takes_length(rule, query.bytes)) continue;
       const SharedAlgorithm algorithm = algorithm_of(rule, query, placement);
       std::shared_ptr<const Proof> proof = proof_of(*algorithm, placement, query.root);
