@@ -79,12 +79,14 @@ void Poller::wait(Group& own, const Request& request, Wakeups& wakeups) {
     lock.unlock();
     idle = std::min(idle, advance_groups(nullptr));
 
-    if (!may_sleep_ && !is_crowded && is_running) {
-      pause_without_sleeping(idle, turn);
-      continue;
+    const bool may_spin = !is_crowded && is_running;
+    const bool keeps_cpu = may_spin && !may_sleep_;
+    if (idle >= (keeps_cpu ? early_hook_time : hook_time)) call_idle_hook();
+    if (keeps_cpu && !shares_cpu() && turn % turns_between_yields != 0) {
+      relax();
+    } else if (!pause(idle, may_spin)) {
+      sleep(&own, idle, wakeups);
     }
-    if (idle >= hook_time) call_idle_hook();
-    if (!pause(idle, !is_crowded && is_running)) sleep(&own, idle, wakeups);
   }
 }
 
@@ -93,13 +95,8 @@ bool Poller::pause(Clock::duration idle, bool may_spin) const {
     relax();
     return true;
   }
+  // Even a rank that should stay awake sleeps once yielding loses it whole time slices.
   return (idle < yield_time || !may_sleep_) && try_yield();
-}
-
-void Poller::pause_without_sleeping(Clock::duration idle, unsigned turn) const {
-  if (idle >= early_hook_time) call_idle_hook();
-  const bool should_yield = shares_cpu() || (idle >= spin_time && turn % turns_between_yields == 0);
-  if (!should_yield || !try_yield()) relax();
 }
 
 /// `own` is null on the progress thread.

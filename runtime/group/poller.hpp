@@ -48,7 +48,6 @@ class Poller {
  private:
   /// Passes a little time without sleeping, or returns false if it is time to sleep.
   [[nodiscard]] bool pause(Clock::duration idle, bool may_spin) const;
-  void pause_without_sleeping(Clock::duration idle, unsigned turn) const;
   void sleep(Group* own, Clock::duration idle, Wakeups& wakeups);
   ProgressThread::Found work_in_background();
 

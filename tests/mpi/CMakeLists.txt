@@ -46,7 +46,7 @@ if(TUTTI_OPENMPI)
   target_include_directories(two_rank_floor SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})
 endif()
 if(TUTTI_MPICH)
-  mpi_suite(mpich mpich)
+  mpi_suite(mpich mpich session)
   # These make thousands of MPICH's own calls, each of which costs a time slice if the ranks share a core.
   set_tests_properties(mpi_mpich_latency mpi_mpich_communicators PROPERTIES RUN_SERIAL ON)
 endif()

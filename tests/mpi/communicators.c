@@ -264,3 +264,25 @@ void check_many_alive(Group world) {
   }
   free(comms);
 }
+
+/// A session's communicators must never be compared with the world's. Passes 2 calls through, where the
+/// library has sessions.
+void check_session(Group world) {
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+  MPI_Session session;
+  MPI_Group group;
+  MPI_Comm comm;
+  MPI_Comm part;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "conformance", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Comm_split(comm, 0, 0, &part);
+  expect_sum(comm, 1);
+  expect_sum(part, 2);
+  MPI_Comm_free(&part);
+  MPI_Comm_free(&comm);
+  MPI_Group_free(&group);
+  MPI_Session_finalize(&session);
+#endif
+  expect_sum(world.comm, 0);
+}

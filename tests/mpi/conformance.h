@@ -67,6 +67,7 @@ void check_spawned(Group world);
 void check_every_maker(Group world);
 void check_every_ending(Group world);
 void check_first_calls(Group world);
+void check_session(Group world);
 
 void check_starved_sends(Group world);
 void check_passive_target(Group world);

@@ -33,7 +33,8 @@ void check_starved_sends(Group world) {
 
 void check_passive_target(Group world) {
   enum { ADDITIONS = 20 };
-  static long cell;
+  // MPICH 4.0 misplaces a window that is not aligned so.
+  static _Alignas(64) long cell;
   const long one = 1;
   long seen = 0;
   MPI_Win window;

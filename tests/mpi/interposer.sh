@@ -145,6 +145,11 @@ test_passing_through() {
   says 'MPI_Allreduce +1 .* passed through: the communicator is being freed'
 }
 
+test_session() {
+  run 2 "$conformance" session
+  counted 1 2
+}
+
 test_spawn() {
   OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo run 2 "$conformance" spawned
   counted 1 1
@@ -177,6 +182,12 @@ SCHEDULE
   TUTTI_SCHEDULE=$work/mine.tutti run 2 "$conformance" reused-handles
   counted 12 0
   says 'MPI_Allreduce +8 .*allreduce/mine'
+
+  echo 'allreduce picky { require size == 5, "it takes five ranks" }' >picky.tutti
+  TUTTI_SCHEDULE=$work/picky.tutti run 2 "$conformance" sum-alone
+  counted 1 0
+  ! TUTTI_SCHEDULE=$work/picky.tutti launch 2 "$conformance" one-sum || fail "a refused call went on"
+  says 'it takes five ranks.*TUTTI_RULES'
 
   TUTTI_TRANSPORT=tcp run 2 "$conformance" progress movement
   counted "$some" 0
@@ -217,6 +228,11 @@ test_preload() {
   cp "$preload" alone.so
   preload=$work/alone.so run 2 "$conformance" progress
   says "can't load its core: .*libtutti_${mpi}_core.so"
+
+  # A library of the standard ABI may hold the symbols of its maker's own interface.
+  ln -s "$(ldd "$conformance" | awk '/libmpi(ch)?\.so/ {print $3}')" libmpi_abi.so.0
+  run 1 env "LD_PRELOAD=$preload $work/libmpi_abi.so.0" "$conformance" one-sum
+  says 'but this program uses the standard ABI'
 
   local other=mpich
   [[ $mpi == openmpi ]] || other=openmpi

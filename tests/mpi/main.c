@@ -42,6 +42,7 @@ static const struct {
     {"every-maker", check_every_maker},
     {"every-ending", check_every_ending},
     {"first-calls", check_first_calls},
+    {"session", check_session},
     {"starved-sends", check_starved_sends},
     {"passive-target", check_passive_target},
     {"longer-receives", check_longer_receives},

@@ -23,11 +23,19 @@ std::optional<int> prepare_collective(const char* function, const MpiCall& given
     return std::nullopt;
   Communicator& communicator = proxy->communicator;
   Call call;
-  if (!describe_plain(given, communicator.rank(), communicator.size(), call) || is_empty(call)) [[unlikely]]
+  const bool is_alltoallv = given.kind == Kind::alltoall && given.input.uneven;
+  const bool is_plain =
+      is_alltoallv ? proxy->plain_rows.describe(given, communicator.rank(), communicator.size(), call)
+                   : describe_plain(given, communicator.rank(), communicator.size(), call) && !is_empty(call);
+  if (!is_plain) [[unlikely]]
     return std::nullopt;
   try {
-    const bool may_be_first_send = given.traits().rooted && proxy->first_sends;
-    if (!may_be_first_send || !proxy->first_sends->run(communicator, call)) communicator.run(call);
+    if (is_alltoallv) {
+      communicator.run(call, proxy->plain_rows.short_rows);
+    } else if (!given.traits().rooted || !proxy->first_sends ||
+               !proxy->first_sends->run(communicator, call)) {
+      communicator.run(call);
+    }
     proxy->pacer.on_call();
     if (is_counting) [[unlikely]]
       count_handled(function, communicator.last_call());

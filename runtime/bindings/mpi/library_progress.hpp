@@ -26,7 +26,7 @@ class Pacer {
  private:
   void look_at_clock();
 
-  int calls_until_look_ = 1;
+  int calls_until_look_ = 2;  ///< The making of a communicator has driven the library for its first call.
   int calls_per_look_ = 1;
   std::chrono::steady_clock::time_point last_look_;
   std::chrono::steady_clock::time_point last_drive_;

@@ -7,6 +7,7 @@
 
 #include "runtime/bindings/mpi/first_sends.hpp"
 #include "runtime/bindings/mpi/library_progress.hpp"
+#include "runtime/bindings/mpi/plain_rows.hpp"
 #include "runtime/bindings/mpi/translation.hpp"
 
 namespace tutti::mpi {
@@ -22,6 +23,7 @@ struct Proxy {
   Pacer pacer = {};
   std::unique_ptr<FirstSends> first_sends = {};  ///< Null if all ranks share memory.
   std::uint64_t persistent_calls = 0;            ///< Made so far.
+  PlainRows plain_rows = {};
   Translation blocking_call = {};
 };
 

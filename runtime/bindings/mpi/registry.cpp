@@ -152,7 +152,7 @@ Lookup look_up(MPI_Comm comm) {
 
   Communicator communicator = world().subgroup(members_of(*record, comm), record->name);
   record->proxy = std::make_unique<Proxy>(std::move(communicator), record->name, record->members);
-  if (World::has_progress_thread() && world().count_remote(*record->members) != 0)
+  if (world().count_remote(*record->members) != 0 && World::has_progress_thread())
     record->proxy->first_sends = std::make_unique<FirstSends>();
   record->listed_as = comm;
   const std::lock_guard lock(registry().mutex);

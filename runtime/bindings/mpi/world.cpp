@@ -46,10 +46,16 @@ bool has_other_gpu_runtime() {
   return dl_iterate_phdr(is_runtime, nullptr) != 0;
 }
 
+/// Open MPI's blocking call yields where it should, and once a non-blocking collective has been made, each of
+/// its later waits polls for those too.
 void gather_from_all(const void* mine, void* all, std::size_t bytes) {
+#ifdef OPEN_MPI
+  check(PMPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, MPI_COMM_WORLD));
+#else
   MPI_Request request = MPI_REQUEST_NULL;
   check(PMPI_Iallgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, MPI_COMM_WORLD, &request));
   wait_politely(request);
+#endif
 }
 
 /// Defaults that make Tutti wait as an MPI library does: for ever, awake, and with started calls advancing.
