@@ -7,10 +7,11 @@
 namespace tutti::runtime {
 namespace {
 
-/// A look costs two context switches, which is below 1% of this.
-constexpr std::chrono::milliseconds time_between_looks{1};
+/// A look costs a timer and two context switches, up to 40 µs in a virtual machine, on a CPU that the
+/// application may be using.
+constexpr std::chrono::milliseconds time_between_looks{4};
 /// Calls that are further apart than this many looks can bear the cost of waking the thread.
-constexpr int looks_before_resting = 20;
+constexpr int looks_before_resting = 5;
 
 }  // namespace
 

@@ -12,7 +12,7 @@
 namespace tutti::runtime {
 
 /// It starts when it is first asked for. Waking it takes longer than a short call does, so after each request
-/// it keeps looking for work by itself, once a millisecond, before it rests again.
+/// it keeps looking for work by itself, every few milliseconds, before it rests again.
 class ProgressThread {
  public:
   enum class Urgency : std::uint8_t { soon, now };
