@@ -99,6 +99,9 @@ constexpr SettingInfo table[] = {
      "What runs the calls: interpreter, jit, or auto, which takes code compiled ahead of time, or else the "
      "JIT if there is one.",
      own, [](Settings&, Text t) { choice(t, {"auto", "jit", "interpreter"}); }},
+    {"TUTTI_JIT_DELAY", "0",
+     "Seconds for which the engine auto loads the JIT only for a call that is repeated in a tight loop.", own,
+     [](Settings&, Text t) { seconds(t); }},
     {"TUTTI_STATS", "0",
      "1 makes the MPI interposer report, at the end, what became of rank 0's collectives.", own,
      [](Settings&, Text t) { boolean(t); }},

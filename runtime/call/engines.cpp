@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "runtime/call/background.hpp"
+#include "runtime/call/jit_delay.hpp"
 #include "runtime/jit/jit.hpp"
 
 namespace tutti::api {
@@ -87,6 +88,8 @@ std::uint64_t Engines::review(const std::shared_ptr<Program>& program, std::uint
     }
     const std::uint64_t threshold = uses_per_compilation * (queued_ + 1);
     if (uses < threshold) return threshold - uses;
+    if (const std::uint64_t more = queued_ == 0 ? uses_until_jit(settings_, program.get(), uses) : 0)
+      return more;
   }
   const bool queued =
       run_in_background(program.get(), [self = shared_from_this(), weak = std::weak_ptr{program}] {

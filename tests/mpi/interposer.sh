@@ -192,6 +192,10 @@ SCHEDULE
   TUTTI_TRANSPORT=tcp run 2 "$conformance" progress movement
   counted "$some" 0
 
+  # Calls that are 2 ms apart never bring in the JIT during its delay.
+  TUTTI_JIT_DELAY=1000 run 2 "$conformance" slow-loop
+  says '^  MPI_Allreduce +300  interpreter'
+
   # Only rank 0 counts, so the other takes the functions that don't.
   run 1 "$conformance" movement reductions : -n 1 env TUTTI_STATS=0 "$conformance" movement reductions
   counted "$some" 0

@@ -1,9 +1,11 @@
 // conformance CASE...: runs those cases on MPI_COMM_WORLD, and compares every result with a scalar reference.
 // The cases `non-blocking` and `persistent` choose the form of the calls in those that follow.
+#define _DEFAULT_SOURCE
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/mpi/conformance.h"
 
@@ -13,6 +15,12 @@ MPI_Request latest_request;
 static void choose_non_blocking(Group world) { (void)world, form = NON_BLOCKING; }
 static void choose_persistent(Group world) { (void)world, form = PERSISTENT; }
 static void make_one_sum(Group world) { expect_sum(world.comm, 0); }
+static void make_slow_loop(Group world) {
+  for (int call = 0; call < 300; ++call) {
+    usleep(2000);
+    expect_sum(world.comm, call);
+  }
+}
 static void make_sum_alone(Group world) { expect_sum(MPI_COMM_SELF, world.rank); }
 
 static const struct {
@@ -42,6 +50,7 @@ static const struct {
     {"every-maker", check_every_maker},
     {"every-ending", check_every_ending},
     {"first-calls", check_first_calls},
+    {"slow-loop", make_slow_loop},
     {"session", check_session},
     {"starved-sends", check_starved_sends},
     {"passive-target", check_passive_target},

@@ -59,11 +59,13 @@ void gather_from_all(const void* mine, void* all, std::size_t bytes) {
 }
 
 /// Defaults that make Tutti wait as an MPI library does: for ever, awake, and with started calls advancing.
+/// A short program is not made to pay for the JIT.
 Context make_context() {
   Context::Options options{.on_idle = drive_library};
   const std::pair<const char*, const char*> defaults[] = {{"TUTTI_TIMEOUT", "0"},
                                                           {"TUTTI_STALL_WARNING", "0"},
                                                           {"TUTTI_SLEEP", "0"},
+                                                          {"TUTTI_JIT_DELAY", "5"},
                                                           {"TUTTI_PROGRESS_THREAD", "1"}};
   for (const auto& [name, value] : defaults) {
     if (setting(name).empty()) options.settings[name] = value;
