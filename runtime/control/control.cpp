@@ -138,6 +138,8 @@ void Control::leave(std::uint64_t group,
     const std::optional<CallLog>& log = state.peers[peer].log;
     if (!(log && log->left) && !fates_.contains(peer)) lingering_[{peer, group}] = std::move(link);
   }
+  // The rest go under the lock too, since links of one group may share a completion queue.
+  lingering.clear();
   left_groups_.add(group, bid_farewell(group, state));
   groups_.erase(group);
 }

@@ -66,6 +66,8 @@ class CreditLink : public PlanningLink, private Completions::Listener {
   [[nodiscard]] std::optional<Grant> oldest_grant() const;
   void drop_oldest_grant();
   virtual void drop_used_grants() = 0;
+  /// Sends what this end owes, if that is much.
+  void return_credits();
 
  private:
   using Notice = engine::verbs::Notice;
@@ -81,7 +83,6 @@ class CreditLink : public PlanningLink, private Completions::Listener {
   void ask_for_completion();
   void free_staging(std::uint64_t record);
   void offer_ring();
-  void return_credits();
   void note_fault(const char* what, int error = 0);
 
   std::uint32_t first_request_;

@@ -217,6 +217,7 @@ class VerbsLink final : public CreditLink {
   void reach(const Position& position) {
     position_ = position;
     drop_used_grants();
+    return_credits();
   }
 
   void drop_used_grants() override {

@@ -203,13 +203,14 @@ void print_ports(const Json& rdma) {
   for (const Json& port : rdma["ports"]) {
     const std::string name =
         text(port["device"]) + (port["port"] == 0 ? "" : fmt::format(" port {}", text(port["port"])));
-    print_row("RDMA", !port.contains("chosen")
-                          ? fmt::format("{}: {}", name, text(port["problem"]))
-                          : fmt::format("{}: {}, {:g} Gb/s, MTU {}, LID {}, GID {} is {} ({}), pkey {:#x}{}",
-                                        name, text(port["link_layer"]), port["gigabits"].get<double>(),
-                                        text(port["mtu_bytes"]), text(port["lid"]), text(port["gid_index"]),
-                                        text(port["gid"]), text(port["gid_kind"]), port["pkey"].get<int>(),
-                                        port["chosen"] == true ? " (chosen)" : ""));
+    print_row("RDMA",
+              !port.contains("chosen")
+                  ? fmt::format("{}: {}", name, text(port["problem"]))
+                  : fmt::format("{}: {}, {:g} Gb/s, MTU {}, LID {}, GID {} is {} ({}), pkey {:#x}{}", name,
+                                text(port["link_layer"]), port["gigabits"].get<double>(),
+                                text(port["mtu_bytes"]), text(port["lid"]), text(port["gid_index"]),
+                                text(port["gid"]), text(port["gid_kind"]), port["pkey"].get<int>(),
+                                port["chosen"] == true ? " (the fastest; ranks take the nearest)" : ""));
   }
 }
 
