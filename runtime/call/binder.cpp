@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "compiler/verify/fault.hpp"
@@ -66,6 +67,8 @@ Binder::Found Binder::find_or_make(const Call& call, bool keep, const Binding* l
     spare = spares.bindings.insert(spares.bindings.end(), std::make_shared<Binding>());
     (*spare)->overlap = placing.overlap;
   }
+  // The request may have been dropped on another thread.
+  std::atomic_thread_fence(std::memory_order_acquire);
   Binding& binding = **spare;
   if (binding.recipe != spares.recipe) binding.recipe = spares.recipe;
   const bool repeats = std::exchange(binding.hash, hash) == hash && binding.program;

@@ -1,5 +1,7 @@
 #include "runtime/control/control.hpp"
 
+#include <algorithm>
+
 #include "runtime/control/process_hooks.hpp"
 
 namespace tutti::runtime {
@@ -31,14 +33,21 @@ CallLog last_log(const History::Snapshot& history, std::optional<std::uint32_t> 
 }  // namespace
 
 template <class Value>
-bool Control::Recent<Value>::add(std::uint64_t key, Value value) {
-  if (!entries.try_emplace(key, std::move(value)).second) return false;
-  order.push_back(key);
-  if (order.size() > most_recent) {
-    entries.erase(order.front());
-    order.pop_front();
+void Control::Recent<Value>::add(std::uint64_t key, Value value) {
+  if (keys.size() < most_recent) {
+    values.push_back(std::move(value));
+    keys.push_back(key);
+    return;
   }
-  return true;
+  values[oldest] = std::move(value);
+  keys[oldest] = key;
+  oldest = (oldest + 1) % most_recent;
+}
+
+template <class Value>
+const Value* Control::Recent<Value>::find(std::uint64_t key) const {
+  const auto found = std::ranges::find(keys, key);
+  return found == keys.end() ? nullptr : &values[found - keys.begin()];
 }
 
 Control::Control(const Contact& self, const Doorbell& doorbell, Introductions& introductions)
@@ -55,7 +64,8 @@ Control::~Control() {
 void Control::say_goodbye() {
   std::unique_lock lock(mutex_);
   for (auto& [group, state] : groups_) tell_silent_peers(group, bid_farewell(group, state));
-  for (const auto& [group, former] : left_groups_.entries) tell_silent_peers(group, former);
+  for (std::size_t i = 0; i < left_groups_.keys.size(); ++i)
+    tell_silent_peers(left_groups_.keys[i], left_groups_.values[i]);
   switchboard_.send_last_words(packet_about(Topic::goodbye, 0));
   const Clock::time_point deadline = Clock::now() + linger_time;
   while ((switchboard_.has_unsent() || !lingering_.empty()) && Clock::now() < deadline) {
@@ -101,14 +111,15 @@ Descriptor Control::take_link_socket(std::uint64_t group, std::uint64_t peer) {
 }
 
 Control::Mailbox* Control::mailbox(std::uint64_t group, std::uint64_t peer) {
-  return left_groups_.entries.contains(group) ? nullptr : &groups_[group].peers[peer];
+  const bool was_left = !groups_.contains(group) && left_groups_.find(group) != nullptr;
+  return was_left ? nullptr : &groups_[group].peers[peer];
 }
 
 Control::Record& Control::join(std::uint64_t group) {
   const std::lock_guard lock(mutex_);
   GroupState& state = groups_[group];
   state.joined = true;
-  if (failures_.entries.contains(group)) state.record.alarm = true;
+  if (failures_.find(group) != nullptr) state.record.alarm = true;
   return state.record;
 }
 
@@ -200,8 +211,8 @@ void Control::announce_failure(std::uint64_t group, const Error& error) {
 
 std::optional<Error> Control::failure_of(std::uint64_t group) {
   const std::lock_guard lock(mutex_);
-  const auto found = failures_.entries.find(group);
-  return found == failures_.entries.end() ? std::nullopt : std::optional{found->second};
+  const Error* failure = failures_.find(group);
+  return failure == nullptr ? std::nullopt : std::optional{*failure};
 }
 
 Control::Fate Control::fate_of(std::uint64_t peer) {
@@ -232,14 +243,12 @@ void Control::send_log(std::uint64_t peer, std::uint64_t group, const CallLog& l
 }
 
 void Control::answer_query(std::uint64_t peer, std::uint64_t group, std::uint32_t asker) {
-  if (const auto failure = failures_.entries.find(group); failure != failures_.entries.end()) {
+  if (const Error* failure = failures_.find(group)) {
     switchboard_.send(
-        peer,
-        std::move(
-            packet_about(Topic::failure, group).put(failure->second.cause()).put(failure->second.what())));
+        peer, std::move(packet_about(Topic::failure, group).put(failure->cause()).put(failure->what())));
   }
-  if (const auto left = left_groups_.entries.find(group); left != left_groups_.entries.end()) {
-    return send_log(peer, group, last_log(left->second.history, asker));
+  if (const FormerGroup* left = left_groups_.find(group)) {
+    return send_log(peer, group, last_log(left->history, asker));
   }
   const auto state = groups_.find(group);
   send_log(peer, group,
@@ -254,7 +263,8 @@ void Control::take_log(std::uint64_t peer, std::uint64_t group, CallLog log) {
 
 void Control::spread_failure(std::uint64_t group, const Error& error) {
   const std::string text = std::string{error.what()}.substr(0, longest_failure);
-  if (!failures_.add(group, Error(error.cause(), text))) return;
+  if (failures_.find(group) != nullptr) return;
+  failures_.add(group, Error(error.cause(), text));
   if (const auto state = groups_.find(group); state != groups_.end()) state->second.record.alarm = true;
   std::erase_if(lingering_, [&](const auto& entry) { return entry.first.second == group; });
   switchboard_.send_to_all(packet_about(Topic::failure, group).put(error.cause()).put(text));

@@ -85,12 +85,15 @@ class Control final : private Switchboard::Handler {
     std::vector<std::uint64_t> silent_peers;
   };
 
-  /// Forgets the oldest entry when it is full.
+  /// Forgets the oldest entry when it is full. Every freed group adds one, and few are ever looked up.
   template <class Value>
   struct Recent {
-    std::map<std::uint64_t, Value> entries;
-    std::deque<std::uint64_t> order;
-    bool add(std::uint64_t key, Value value);
+    std::vector<std::uint64_t> keys;
+    std::vector<Value> values;
+    std::size_t oldest = 0;
+
+    void add(std::uint64_t key, Value value);
+    [[nodiscard]] const Value* find(std::uint64_t key) const;
   };
 
   void on_packet(std::uint64_t peer, Packet packet) override;
