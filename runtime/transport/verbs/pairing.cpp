@@ -10,8 +10,6 @@
 namespace tutti::runtime {
 namespace {
 
-constexpr std::uint16_t full_member = 0x8000;
-
 /// Empty if they could.
 std::string why_cannot_talk(const PortSurvey& own, const PortSurvey& peer, const Settings::Verbs& settings) {
   if (own.gid_kind != peer.gid_kind) {

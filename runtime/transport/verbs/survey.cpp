@@ -11,8 +11,6 @@
 namespace tutti::runtime {
 namespace {
 
-constexpr std::uint16_t full_member = 0x8000;
-
 struct GidClass {
   int preference;  ///< Lower is better.
   const char* name;

@@ -16,6 +16,8 @@ namespace tutti::runtime {
 
 class Verbs;
 
+/// The bit of a partition key that marks a full member.
+inline constexpr std::uint16_t full_member = 0x8000;
 inline constexpr int smallest_mtu_bytes = 256;
 /// A piece that is sent from its source is gathered from there and from its header.
 inline constexpr int scatter_entries = 2;
