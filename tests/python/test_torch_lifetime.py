@@ -119,6 +119,8 @@ dist.destroy_process_group = lambda: dist.irecv(torch.ones(1), 1 - dist.get_rank
 runpy.run_path({str(EXAMPLE)!r}, run_name="__main__")
 """)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--max_restarts=1"]
+    # Without these two, torchrun 1.13 fails on Python 3.11.
+    torchrun += ["--redirects=1", "--tee=1"]
     rendezvous = ["--rdzv_backend=static", "--master_addr=127.0.0.1", f"--master_port={free_port()}"]
     outcome = subprocess.run(
         [*torchrun, *rendezvous, "--monitor_interval=0.2", script],

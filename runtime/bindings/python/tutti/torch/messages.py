@@ -42,12 +42,20 @@ class Messages:
         return TuttiWork(Operation(pair, [pair.start().bcast(memory)], staging.copies), [tensor])
 
     def roll_call(self, timeout: timedelta, wait_all_ranks: bool) -> None:
-        """A barrier in which rank 0 names the ranks that have not come in time."""
+        """A barrier in which rank 0 names the ranks that are late. Programs look for Gloo's words in its errors."""
         rank, nothing = self._group.rank, Tensor()
         if rank != 0:
-            self.start(nothing, rank, 0, _ROLL_CALL_TAG).wait()
-            self.start(nothing, 0, rank, _ROLL_CALL_TAG).wait()
+            try:
+                self.start(nothing, rank, 0, _ROLL_CALL_TAG).wait()
+                self.start(nothing, 0, rank, _ROLL_CALL_TAG).wait()
+            except tutti.Error as error:
+                raise type(error)(
+                    f"Rank {rank} successfully reached monitoredBarrier, but received errors while waiting for "
+                    f"send/recv from rank 0: {error}"
+                ) from None
             return
+        if timeout <= timedelta():
+            raise tutti.TimedOutError("Rank 0 timed out in monitoredBarrier after 0 ms")
         others = range(1, self._group.size)
         deadline = time.monotonic() + timeout.total_seconds()
         absent = []
@@ -60,7 +68,6 @@ class Messages:
                 if not wait_all_ranks:
                     break
         if absent:
-            # These are Gloo's words, which programs look for.
             who = f"Ranks {', '.join(map(str, absent))}" if wait_all_ranks else f"Rank {absent[0]}"
             message = f"[Rank 0]: {who} failed to pass monitoredBarrier in {timeout // timedelta(milliseconds=1)} ms"
             for other in others:
