@@ -16,6 +16,8 @@ export TMPDIR=$work TUTTI_CACHE_DIR=$work/cache TUTTI_STATS=1 OPENBLAS_NUM_THREA
 
 # Both launchers and both libraries keep to loopback and shared memory.
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=sm OMPI_MCA_oob_tcp_if_include=lo UCX_TLS=sm,self
+# Open MPI 4.1's treematch component may hang in MPI_Dist_graph_create.
+export OMPI_MCA_topo=basic
 case $mpi in
   openmpi) launcher=(mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1) ;;
   mpich) launcher=(mpiexec.mpich -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1) ;;
