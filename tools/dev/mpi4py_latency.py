@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from mpi4py import MPI  # type: ignore[import-not-found]
+from mpi4py import MPI
 
 import tutti
 
