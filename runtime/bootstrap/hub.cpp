@@ -56,17 +56,17 @@ Clock::time_point from_now(std::chrono::duration<double> time) {
 
 }  // namespace
 
-Patience::Patience(const Settings& settings)
+StartDeadline::StartDeadline(const Settings& settings)
     : settings_(settings),
       deadline_(from_now(settings.timeout)),
       warning_(from_now(settings.stall_warning)) {}
 
-Error Patience::timed_out(std::string_view what) const {
+Error StartDeadline::timed_out(std::string_view what) const {
   return {Cause::timeout,
           fmt::format("timed out (TUTTI_TIMEOUT={}): {}", settings_.text_of("TUTTI_TIMEOUT"), what)};
 }
 
-Clock::time_point Patience::next_look(const std::function<std::string()>& state) {
+Clock::time_point StartDeadline::next_look(const std::function<std::string()>& state) {
   if (Clock::now() >= warning_) {
     settings_.log(LogLevel::warn, fmt::format("still waiting after {} s: {}",
                                               settings_.text_of("TUTTI_STALL_WARNING"), state()));
@@ -193,18 +193,18 @@ void Spoke::allgather(const void* mine, void* all, std::size_t bytes) const {
   const std::size_t total = bytes * static_cast<std::size_t>(size);
   std::string shares;
   bool given_up = false;
-  for (Patience patience{settings};;) {
+  for (StartDeadline deadline{settings};;) {
     std::vector<pollfd> awaited{flush_and_watch(connection)};
     const bool unsent = hub != nullptr && hub->serve(awaited);
     if (const std::optional<Error> failure = collect(*this, shares, total)) throw Error(*failure);
     if (shares.size() == total && !unsent) break;
-    if (!patience.has_run_out()) {
-      wait_until(awaited, patience.next_look([] { return "not all ranks have joined the group"; }));
+    if (!deadline.has_run_out()) {
+      wait_until(awaited, deadline.next_look([] { return "not all ranks have joined the group"; }));
     } else if (std::exchange(given_up, true)) {
-      throw patience.timed_out(hub_name + " does not answer");
+      throw deadline.timed_out(hub_name + " does not answer");
     } else {
-      connection.send(failure_packet(patience.timed_out("")));
-      patience.end_in(reply_time);
+      connection.send(failure_packet(deadline.timed_out("")));
+      deadline.end_in(reply_time);
     }
   }
   std::memcpy(all, shares.data(), total);

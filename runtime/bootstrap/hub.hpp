@@ -9,10 +9,11 @@
 
 namespace tutti::runtime {
 
-/// One wait during a job's start, which TUTTI_TIMEOUT ends and TUTTI_STALL_WARNING reports.
-class Patience {
+/// The deadline of one wait during a job's start. TUTTI_TIMEOUT sets it, and TUTTI_STALL_WARNING a warning
+/// before it.
+class StartDeadline {
  public:
-  explicit Patience(const Settings& settings);
+  explicit StartDeadline(const Settings& settings);
 
   [[nodiscard]] bool has_run_out() const { return Clock::now() >= deadline_; }
   void end_in(Clock::duration time) { deadline_ = Clock::now() + time; }

@@ -89,7 +89,7 @@ class Session {
     share.data.bo = {static_cast<char*>(const_cast<void*>(mine)), bytes};
     check(TUTTI_PMIX(PMIx_Put)(PMIX_GLOBAL, key.c_str(), &share), "take this rank's address");
     check(TUTTI_PMIX(PMIx_Commit)(), "publish this rank's address");
-    fence(Patience{settings});
+    fence(StartDeadline{settings});
     for (int from = 0; from < size_; ++from) {
       const auto value = get(static_cast<pmix_rank_t>(from), key.c_str(), PMIX_BYTE_OBJECT);
       if (value->data.bo.size != bytes)
@@ -122,7 +122,7 @@ class Session {
     return value;
   }
 
-  void fence(Patience patience) const {
+  void fence(StartDeadline deadline) const {
     const auto fence = std::make_shared<Fence>();
     std::strcpy(fence->collect.key, PMIX_COLLECT_DATA);
     fence->collect.value = {.type = PMIX_BOOL, .data = {.flag = true}};
@@ -135,8 +135,8 @@ class Session {
     std::unique_lock lock(fence->mutex);
     constexpr const char* state = "not all ranks have joined the group through PMIx";
     while (!fence->status) {
-      if (patience.has_run_out()) throw patience.timed_out(state);
-      fence->changed.wait_until(lock, patience.next_look([] { return state; }));
+      if (deadline.has_run_out()) throw deadline.timed_out(state);
+      fence->changed.wait_until(lock, deadline.next_look([] { return state; }));
     }
     check(*fence->status, "gather the ranks' addresses");
   }

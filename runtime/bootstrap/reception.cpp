@@ -37,19 +37,19 @@ class Reception {
                             job.place(), last_refusal_));
   }
 
-  void admit_all(Patience patience) {
+  void admit_all(StartDeadline deadline) {
     for (bool closing = false;;) {
       std::vector<pollfd> awaited;
       const Clock::time_point next_dial = look_for_twin(awaited);
       serve_callers(awaited);
       hub_.serve(awaited);
       if (missing_ranks().empty()) break;
-      if (patience.has_run_out()) {
-        hub_.fail(patience.timed_out(state()));
+      if (deadline.has_run_out()) {
+        hub_.fail(deadline.timed_out(state()));
         break;
       }
-      if (hub_.failure() && !std::exchange(closing, true)) patience.end_in(closing_time);
-      wait_until(awaited, std::min(next_dial, patience.next_look([this] { return state(); })));
+      if (hub_.failure() && !std::exchange(closing, true)) deadline.end_in(closing_time);
+      wait_until(awaited, std::min(next_dial, deadline.next_look([this] { return state(); })));
     }
     if (hub_.failure()) throw Error(*hub_.failure());
   }
@@ -172,7 +172,7 @@ class Reception {
 std::optional<IpAddress> receive_ranks(const Rendezvous& job, Hub& hub, const Settings& settings) {
   Reception reception{job, hub};
   try {
-    reception.admit_all(Patience{settings});
+    reception.admit_all(StartDeadline{settings});
   } catch (const Error& error) {
     hub.fail({error.cause(), fmt::format("rank 0 failed during set-up: {}", error.what())});
     std::vector<pollfd> ignored;

@@ -57,7 +57,7 @@ Rendezvous read_job(const Settings& settings, int rank, int size) {
   return job;
 }
 
-Connection call_rank_zero(const Rendezvous& job, Patience patience) {
+Connection call_rank_zero(const Rendezvous& job, StartDeadline deadline) {
   std::vector<Knock> knocks;
   for (int port = job.first_port; port <= job.last_port; ++port) {
     for (const IpAddress& address : job.addresses)
@@ -67,16 +67,16 @@ Connection call_rank_zero(const Rendezvous& job, Patience patience) {
     return fmt::format("rank {} did not find rank 0 at {}: {}", job.rank, job.place(),
                        knocks.at(0).outcome());
   };
-  while (!patience.has_run_out()) {
+  while (!deadline.has_run_out()) {
     std::vector<pollfd> awaited;
-    Clock::time_point next = patience.next_look(state);
+    Clock::time_point next = deadline.next_look(state);
     for (Knock& knock : knocks) {
       if (std::optional<Connection> connection = knock.advance(awaited)) return std::move(*connection);
       next = std::min(next, knock.next_dial());
     }
     wait_until(awaited, next);
   }
-  throw patience.timed_out(state());
+  throw deadline.timed_out(state());
 }
 
 /// What a rank keeps between exchanges.
@@ -171,7 +171,7 @@ Launch join_rendezvous(const Settings& settings) {
     meeting->hub.emplace(size).seat(0, Connection{std::move(far)});
     route = receive_ranks(job, *meeting->hub, settings);
   } else {
-    meeting->connection = call_rank_zero(job, Patience{settings});
+    meeting->connection = call_rank_zero(job, StartDeadline{settings});
     route = local_address_of(meeting->connection->socket());
   }
   const auto allgather = [meeting, size, settings](const void* mine, void* all, std::size_t bytes) {

@@ -1,3 +1,13 @@
+// The worker runs LLVM, whose static objects `exit` destroys, so the worker must have stopped by then. An
+// `atexit` handler is not enough: LLVM makes more statics as it goes, and `exit` destroys those that are
+// younger than the handler before it runs the handler. Only the destructors of the exiting thread's
+// `thread_local` objects come before all of them. So there are three defences:
+//
+//   The main thread ends            Its `ExitGuard` stops the worker for good.
+//   A thread that queued work ends  It may be calling `exit`, and there is no way to ask. Its guard pauses
+//   the worker. Any other thread calls `exit`   A handler stops the worker. It is registered once LLVM has
+//   compiled something,
+//                                   and so has made the statics that it usually needs.
 #include "runtime/call/background.hpp"
 
 #include <unistd.h>
@@ -7,6 +17,8 @@
 #include <cstdlib>
 #include <deque>
 #include <mutex>
+#include <thread>
+#include <utility>
 
 #include "runtime/base/system.hpp"
 
@@ -22,24 +34,27 @@ void stop_for_good();
 class Worker {
  public:
   bool add(const void* subject, std::function<void()> work) {
-    const std::unique_lock control(control_, std::try_to_lock);
-    if (!control || exiting) return false;
-    const std::lock_guard lock(mutex_);
-    if (subject == current_ || std::ranges::count(queue_, subject, &Task::subject) != 0) return false;
+    // A call never waits for the JIT, and `pause` may be doing so.
+    const std::unique_lock thread_lock(thread_mutex_, std::try_to_lock);
+    if (!thread_lock || exiting) return false;
+    const std::lock_guard lock(queue_mutex_);
     if (!running_) {
       if (thread_.joinable()) thread_.join();
       thread_ = runtime::start_thread("tutti-jit", [this] { serve(); });
       running_ = true;
+      paused_ = false;
     }
+    if (subject == current_ || std::ranges::count(queue_, subject, &Task::subject) != 0) return false;
     queue_.push_back({subject, std::move(work)});
     return true;
   }
 
-  void cancel_and_wait() {
-    const std::lock_guard control(control_);
+  /// Waits for the work that is under way. The rest stays queued until the next `add`.
+  void pause() {
+    const std::lock_guard thread_lock(thread_mutex_);
     {
-      const std::lock_guard lock(mutex_);
-      queue_.clear();
+      const std::lock_guard lock(queue_mutex_);
+      paused_ = true;
     }
     if (thread_.joinable()) thread_.join();
   }
@@ -50,9 +65,10 @@ class Worker {
     std::function<void()> work;
   };
 
+  /// Empty if the thread is to end.
   std::function<void()> next_work() {
-    const std::lock_guard lock(mutex_);
-    running_ = !queue_.empty();
+    const std::lock_guard lock(queue_mutex_);
+    running_ = !paused_ && !queue_.empty();
     current_ = running_ ? queue_.front().subject : nullptr;
     if (!running_) return {};
     std::function<void()> work = std::move(queue_.front().work);
@@ -63,57 +79,60 @@ class Worker {
   void serve() {
     while (const std::function<void()> work = next_work()) {
       work();
-      // For an `exit` on a thread with no guard. By now LLVM has made its statics, so this runs before they
-      // go.
       if (!std::exchange(has_exit_handler_, true)) std::atexit(stop_for_good);
     }
   }
 
-  std::mutex control_;  ///< Held to start or join the thread.
+  std::mutex thread_mutex_;  ///< Held to start or join the thread.
   std::thread thread_;
   bool has_exit_handler_ = false;
-  std::mutex mutex_;
+
+  std::mutex queue_mutex_;  ///< For all that follows.
   std::deque<Task> queue_;
   const void* current_ = nullptr;
   bool running_ = false;
+  bool paused_ = false;
 };
 
+/// It is never destroyed, since calls may be made while the process exits.
 Worker& worker() {
   static auto* const instance = new Worker;
   return *instance;
 }
 
-void stop() {
-  if (owner == getpid()) worker().cancel_and_wait();
+void pause_worker() {
+  if (owner == getpid()) worker().pause();
 }
 
 void stop_for_good() {
   exiting = true;
-  stop();
+  pause_worker();
 }
 
-/// `exit` destroys its thread's `thread_local` objects before it runs any handler or static destructor.
-struct Guard {
-  Guard() = default;
-  Guard(const Guard&) = delete;
-  Guard& operator=(const Guard&) = delete;
-  ~Guard() { gettid() == getpid() ? stop_for_good() : stop(); }
+struct ExitGuard {
+  ExitGuard() = default;
+  ExitGuard(const ExitGuard&) = delete;
+  ExitGuard& operator=(const ExitGuard&) = delete;
+  ~ExitGuard() {
+    const bool is_main_thread = gettid() == getpid();
+    is_main_thread ? stop_for_good() : pause_worker();
+  }
 };
 
-bool guard_this_thread() {
-  thread_local const Guard guard;
-  return true;
-}
+void guard_this_thread() { thread_local const ExitGuard guard; }
 
-/// The main thread needs a guard even if only others make calls.
-[[maybe_unused]] const bool loading_thread_is_guarded = guard_this_thread();
+/// The thread that loads the library is nearly always the main one, which needs a guard even if only others
+/// make calls.
+[[gnu::constructor]] void guard_loading_thread() { guard_this_thread(); }
 
 }  // namespace
 
 bool run_in_background(const void* subject, std::function<void()> work) try {
   pid_t first = 0;
   if (!owner.compare_exchange_strong(first, getpid()) && first != getpid()) return false;
-  return !exiting && guard_this_thread() && worker().add(subject, std::move(work));
+  if (exiting) return false;
+  guard_this_thread();
+  return worker().add(subject, std::move(work));
 } catch (const std::exception&) {
   // With no thread or memory to spare, calls stay on the interpreter until the next attempt.
   return false;

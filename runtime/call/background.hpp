@@ -8,8 +8,8 @@ namespace tutti::api {
 /// Queues `work`, which must not throw. False if work for `subject` is already queued or under way, or if
 /// none can be taken now.
 ///
-/// A process must not destroy LLVM's static objects while this thread uses them. So when a thread that may be
-/// calling `exit` ends, queued work is dropped, and work under way is waited for.
+/// The thread pauses whenever a thread that has queued work ends. The queue is kept, and the next call of
+/// this function, for any subject, goes on with it.
 bool run_in_background(const void* subject, std::function<void()> work);
 
 }  // namespace tutti::api

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <boost/locale/utf.hpp>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "runtime/base/text.hpp"
 #include "runtime/engine/trace_file.hpp"
@@ -11,27 +11,23 @@
 namespace tutti::runtime {
 namespace {
 
-/// A JSON string, with U+FFFD for each byte that is not UTF-8.
-std::string quoted(std::string_view text) {
-  namespace utf = boost::locale::utf;
-  std::string json = "\"";
-  for (const char* next = text.begin(); next != text.end();) {
-    const char* start = next;
-    const utf::code_point code = utf::utf_traits<char>::decode(next, text.end());
-    if (code == utf::illegal || code == utf::incomplete) {
-      json += "\\ufffd";
-      next = start + 1;
-    } else if (code < ' ' || code == '"' || code == '\\') {
-      json += fmt::format("\\u{:04x}", code);
-    } else {
-      json.append(start, next);
-    }
-  }
-  return json + '"';
+using Json = nlohmann::ordered_json;
+
+double microseconds(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1000; }
+
+/// `what` is "process_name" or "thread_name".
+Json naming(std::string_view what, std::string_view name) {
+  return {{"name", what}, {"ph", "M"}, {"ts", 0}, {"args", {{"name", name}}}};
 }
 
-std::string microseconds(std::int64_t nanoseconds) {
-  return fmt::format("{:.3f}", static_cast<double>(nanoseconds) / 1000);
+Json slice(std::string_view category, std::string_view name, std::int64_t begin, std::int64_t end,
+           Json details) {
+  return {{"name", name},
+          {"ph", "X"},
+          {"ts", microseconds(begin)},
+          {"dur", microseconds(end - begin)},
+          {"cat", category},
+          {"args", std::move(details)}};
 }
 
 std::string_view action_of(const Plan& plan, const Plan::Operation& operation) {
@@ -68,9 +64,8 @@ std::shared_ptr<TraceFile> open_trace_file(const Settings& settings) {
 
 Trace::Trace(std::shared_ptr<TraceFile> file, std::uint64_t group, int job_rank, int rank, int size)
     : file_(std::move(file)), job_rank_(job_rank), track_(file_->new_track()) {
-  file_->add(fmt::format(R"({},"args":{{"name":"rank {}"}}}})", event("process_name", 'M', 0), job_rank));
-  file_->add(fmt::format(R"({},"args":{{"name":"rank {} of {} in group {:04x}"}}}})",
-                         event("thread_name", 'M', 0), rank, size, group & 0xffffU));
+  add(naming("process_name", fmt::format("rank {}", job_rank)));
+  add(naming("thread_name", fmt::format("rank {} of {} in group {:04x}", rank, size, group & 0xffffU)));
 }
 
 Trace::~Trace() { file_->flush(); }
@@ -89,10 +84,10 @@ void Trace::end_call(std::string_view failure) {
   if (program_ != nullptr && file_->is_taking()) {
     const Plan& plan = program_->plan();
     if (times_.size() <= plan.steps.size()) end_step();
-    file_->add(fmt::format(R"({},"cat":"call","args":{{"number":{},"call":{}{}}}}})",
-                           slice(plan.name, times_.front(), std::max(file_->now(), times_.back() + 1)),
-                           number_, quoted(program_->signature().text()),
-                           failure.empty() ? "" : R"(,"failure":)" + quoted(failure)));
+    const std::int64_t end = std::max(file_->now(), times_.back() + 1);
+    Json details{{"number", number_}, {"call", program_->signature().text()}};
+    if (!failure.empty()) details["failure"] = failure;
+    add(slice("call", plan.name, times_.front(), end, std::move(details)));
     for (std::size_t step = 0; step + 1 < times_.size(); ++step) add_step(step);
   }
   program_ = nullptr;
@@ -102,35 +97,29 @@ void Trace::end_call(std::string_view failure) {
 void Trace::add_step(std::size_t step) const {
   const Plan& plan = program_->plan();
   const Plan::Range range = plan.steps[step];
-  std::vector<std::string> transfers;
+  Json transfers = Json::array();
   for (auto i = range.begin; i != range.end; ++i) {
     const Plan::Operation& operation = plan.operations[i];
     const engine::Operation& bound = program_->operations()[i];
-    const std::string link = operation.link == Plan::none
-                                 ? ""
-                                 : fmt::format(R"("peer":{},"transport":"{}",)", plan.peers[operation.link],
-                                               name_of(bound.transport));
-    transfers.push_back(fmt::format(
-        R"({{"action":"{}",{}"bytes":{},"at":{},"source":{}}})", action_of(plan, operation), link,
-        bound.bytes, quoted(place_of(plan, operation)), quoted(trimmed(plan.lines[operation.line].text))));
+    Json& transfer = transfers.emplace_back(Json{{"action", action_of(plan, operation)}});
+    if (operation.link != Plan::none) {
+      transfer["peer"] = plan.peers[operation.link];
+      transfer["transport"] = name_of(bound.transport);
+    }
+    transfer["bytes"] = bound.bytes;
+    transfer["at"] = place_of(plan, operation);
+    transfer["source"] = trimmed(plan.lines[operation.line].text);
   }
-  file_->add(fmt::format(R"({},"cat":"step","args":{{"step":{},"transfers":[{}]}}}})",
-                         slice(place_of(plan, plan.operations[range.begin]), times_[step], times_[step + 1]),
-                         step + 1, fmt::join(transfers, ",")));
+  add(slice("step", place_of(plan, plan.operations[range.begin]), times_[step], times_[step + 1],
+            {{"step", step + 1}, {"transfers", std::move(transfers)}}));
 }
 
-/// Without its closing brace.
-std::string Trace::event(std::string_view name, char phase, std::int64_t time) const {
+void Trace::add(Json event) const {
   // Viewers take an id of 0 for the kernel's, and the id of a thread to be unique in the system and to fit 31
   // bits.
-  const int process = job_rank_ + 1;
-  const int thread = track_ % (1 << 14) * (1 << 17) + job_rank_ % (1 << 17);
-  return fmt::format(",\n{{\"name\":{},\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}", quoted(name), phase,
-                     process, thread, microseconds(time));
-}
-
-std::string Trace::slice(std::string_view name, std::int64_t begin, std::int64_t end) const {
-  return fmt::format(R"({},"dur":{})", event(name, 'X', begin), microseconds(end - begin));
+  event["pid"] = job_rank_ + 1;
+  event["tid"] = track_ % (1 << 14) * (1 << 17) + job_rank_ % (1 << 17);
+  file_->add(",\n" + event.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 }  // namespace tutti::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,8 @@ class Trace {
 
  private:
   void add_step(std::size_t step) const;
-  [[nodiscard]] std::string event(std::string_view name, char phase, std::int64_t time) const;
-  [[nodiscard]] std::string slice(std::string_view name, std::int64_t begin, std::int64_t end) const;
+  /// `event` lacks its process and thread.
+  void add(nlohmann::ordered_json event) const;
 
   std::shared_ptr<TraceFile> file_;
   int job_rank_;

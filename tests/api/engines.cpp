@@ -1,11 +1,16 @@
 // How calls come by compiled code, and the promises of the cache on disk.
+#include <array>
+#include <atomic>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 
+#include "runtime/call/background.hpp"
 #include "runtime/jit/jit.hpp"
 #include "runtime/jit/object_cache.hpp"
 #include "tests/api/support.hpp"
+#include "tests/support/failures.hpp"
 #include "tests/support/folder.hpp"
 
 namespace tutti::testing {
@@ -77,11 +82,30 @@ TEST_CASE("a call that is repeated moves to compiled code, and one that is rare 
     run_others();
     run_others();
     CHECK(engine_of_sum<std::uint16_t>(world) == Engine::interpreter);
-    for (int compiled[] = {0}; compiled[0] == 0; world.allreduce(compiled, Op::min))
-      compiled[0] = engine_of_sum<std::uint16_t>(world) == Engine::jit;
+    // The ranks go on until both have their code, or one has waited far longer than compiling takes.
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+    for (bool compiled = false; !compiled;) {
+      std::array<int, 2> on_all_ranks{engine_of_sum<std::uint16_t>(world) == Engine::jit,
+                                      std::chrono::steady_clock::now() < deadline};
+      world.allreduce(on_all_ranks, Op::min);
+      compiled = on_all_ranks[0] == 1;
+      if (!compiled && on_all_ranks[1] == 0) throw std::runtime_error("the call never moved to the JIT");
+    }
     run_others();
   };
   on_ranks(2, body, automatic);
+}
+
+TEST_CASE("a thread that ends leaves the JIT's queue as it is") {
+  static std::atomic<bool> last_has_run;
+  static const std::array<char, 3> subjects{};
+  std::thread([] {
+    const auto slow = [] { std::this_thread::sleep_for(std::chrono::milliseconds(100)); };
+    CHECK(api::run_in_background(&subjects[0], slow));
+    CHECK(api::run_in_background(&subjects[1], [] { last_has_run = true; }));
+  }).join();
+  CHECK(api::run_in_background(&subjects[2], [] {}));
+  CHECK_NOTHROW(await([] { return last_has_run.load(); }));
 }
 
 TEST_CASE("with no JIT, calls run on the interpreter unless the JIT is demanded") {
@@ -171,17 +195,28 @@ TEST_CASE("the disk cache keeps to its bound, and many may write at once") {
   const auto object_for = [](int key) { return std::string(1000, static_cast<char>('a' + key)); };
   std::vector<std::jthread> writers;
   writers.reserve(4);
+  std::atomic<int> hits = 0;
   for (int writer = 0; writer < 4; ++writer) {
     writers.emplace_back([&] {
       const ObjectCache cache = cache_in(folder.path(), "10K");
       for (int round = 0; round < 100; ++round) {
         const int key = round % 25;
         cache.store(std::to_string(key), object_for(key));
-        CHECK(cache.find(std::to_string(key)).value_or(object_for(key)) == object_for(key));
+        // Another writer may have pushed the entry out already.
+        const std::optional<std::string> found = cache.find(std::to_string(key));
+        if (!found) continue;
+        ++hits;
+        CHECK(*found == object_for(key));
       }
     });
   }
   writers.clear();
+  CHECK(hits > 0);
+  // What is left is whole, and can be found.
+  const ObjectCache cache = cache_in(folder.path(), "10K");
+  std::size_t entries = 0;
+  for (int key = 0; key < 25; ++key) entries += cache.find(std::to_string(key)) == object_for(key) ? 1 : 0;
+  CHECK(entries == files_in(folder.path()).size() - 1);
   std::uintmax_t bytes = 0;
   for (const fs::path& file : files_in(folder.path())) bytes += file == bystander ? 0 : fs::file_size(file);
   CHECK(bytes > 0);
