@@ -1,4 +1,5 @@
-// The collectives on typed buffers: arrays, vectors, spans, and whatever else has `data` and `size`.
+// The collectives on typed buffers: arrays, vectors, spans, and whatever else has `data` and `size`, and
+// single numbers.
 #pragma once
 
 #include <array>
@@ -10,19 +11,6 @@
 
 namespace tutti {
 
-template <class B>
-using ElementOf = std::remove_cvref_t<decltype(*std::data(std::declval<B&>()))>;
-
-template <class B>
-concept Buffer = requires(B& buffer) { std::size(buffer); } && std::is_trivially_copyable_v<ElementOf<B>>;
-
-/// What `commutative` and `noncommutative` return.
-template <class F>
-struct Function {
-  F* function;
-  bool commutative;
-};
-
 namespace detail {
 
 template <class T>
@@ -33,6 +21,55 @@ template <class T>
 inline constexpr bool is_number<T> = true;
 template <class T>
 inline constexpr bool is_number<Located<T>> = is_number<T>;
+
+/// Such as `std::complex<double>`, whose header would slow down every program's build.
+template <class T>
+concept Complex = std::floating_point<typename T::value_type> && is_number<typename T::value_type> &&
+                  sizeof(T) == 2 * sizeof(typename T::value_type) && requires(T number) { number.imag(); };
+
+template <class B, class T = std::remove_cvref_t<B>>
+concept Scalar = std::is_arithmetic_v<T> || is_number<T> || Complex<T>;
+
+template <Scalar B>
+B* data_of(B& number) {
+  return &number;
+}
+template <class B>
+auto data_of(B& buffer) -> decltype(std::data(buffer)) {
+  return std::data(buffer);
+}
+
+template <Scalar B>
+std::size_t size_of(const B& /*number*/) {
+  return 1;
+}
+template <class B>
+auto size_of(B& buffer) -> decltype(std::size(buffer)) {
+  return std::size(buffer);
+}
+
+}  // namespace detail
+
+template <class B>
+using ElementOf = std::remove_cvref_t<decltype(*detail::data_of(std::declval<B&>()))>;
+
+/// A single number counts as a buffer of one element.
+template <class B>
+concept Buffer =
+    requires(B& buffer) { detail::size_of(buffer); } && std::is_trivially_copyable_v<ElementOf<B>>;
+
+/// A temporary may be a view of other memory, but a result in a temporary number would be lost.
+template <class B>
+concept WritableBuffer = Buffer<B> && (std::is_lvalue_reference_v<B> || !detail::Scalar<B>);
+
+/// What `commutative` and `noncommutative` return.
+template <class F>
+struct Function {
+  F* function;
+  bool commutative;
+};
+
+namespace detail {
 
 template <class T>
 constexpr Type type_of() {
@@ -82,6 +119,33 @@ void combine(void* out, const void* left, const void* right, std::size_t count, 
   }
 }
 
+struct Add {
+  auto operator()(auto left, auto right) const { return left + right; }
+};
+struct Multiply {
+  auto operator()(auto left, auto right) const { return left * right; }
+};
+
+template <Complex T>
+UserOperator complex_operator(Op op) {
+  if (op == Op::sum) return {.kernel = combine<T, Add>, .commutative = true};
+  // With fused multiply-adds, swapping the factors may change the last bit.
+  if (op == Op::prod) return {.kernel = combine<T, Multiply>, .commutative = false};
+  throw Error(Cause::argument, "of the built-in operators, complex numbers take only sum and prod");
+}
+
+/// A sum of complex numbers is one of twice as many real ones, which has faster code. Uneven rows are left as
+/// they are, since their counts are the caller's.
+template <Complex T>
+Call with_real_sum(Call call) {
+  if (call.user != complex_operator<T>(Op::sum) || call.input_rows != nullptr) return call;
+  call.user = {};
+  call.type = type_of<typename T::value_type>();
+  call.count *= 2;
+  call.element_bytes /= 2;
+  return call;
+}
+
 /// Throws `Error` unless the buffers, of these many elements, are as long as the call needs on this rank.
 TUTTI_API void check_lengths(const Call& call, std::size_t input, std::size_t output, int rank, int size);
 
@@ -126,6 +190,9 @@ struct Operator {
     static_assert(detail::is_number<T>,
                   "the built-in operators take numbers; write an operator for this type");
   }
+  Operator(Op built_in)
+    requires detail::Complex<T>
+      : user(detail::complex_operator<T>(built_in)) {}
   template <class F>
   Operator(Function<F> from)
       : user{detail::combine<T, F>, (void*)from.function, from.commutative, std::is_integral_v<T>} {}
@@ -148,100 +215,103 @@ class Collectives {
   auto fanin(int root) { return self().submit({.kind = Kind::fanin, .root = root}); }
   auto fanout(int root) { return self().submit({.kind = Kind::fanout, .root = root}); }
 
-  template <Buffer Data>
+  template <WritableBuffer Data>
   auto bcast(Data&& data, int root) {
-    return self().submit(describe(Kind::bcast, data, data, std::size(data), root));
+    return self().submit(describe(Kind::bcast, data, data, detail::size_of(data), root));
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto reduce(const In& input, Out&& output, OperatorFor<In> op, int root) {
-    return checked(with(op, describe(Kind::reduce, input, output, std::size(input), root)), input, output);
+    return checked(with(op, describe(Kind::reduce, input, output, detail::size_of(input), root)), input,
+                   output);
   }
-  template <Buffer Data>
+  template <WritableBuffer Data>
   auto reduce(Data&& data, OperatorFor<Data> op, int root) {
     return reduce(data, data, op, root);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto allreduce(const In& input, Out&& output, OperatorFor<In> op = Op::sum) {
-    return checked(with(op, describe(Kind::allreduce, input, output, std::size(input))), input, output);
+    return checked(with(op, describe(Kind::allreduce, input, output, detail::size_of(input))), input, output);
   }
-  template <Buffer Data>
+  template <WritableBuffer Data>
   auto allreduce(Data&& data, OperatorFor<Data> op = Op::sum) {
     return allreduce(data, data, op);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto scan(const In& input, Out&& output, OperatorFor<In> op = Op::sum) {
-    return checked(with(op, describe(Kind::scan, input, output, std::size(input))), input, output);
+    return checked(with(op, describe(Kind::scan, input, output, detail::size_of(input))), input, output);
   }
-  template <Buffer Data>
+  template <WritableBuffer Data>
   auto scan(Data&& data, OperatorFor<Data> op = Op::sum) {
     return scan(data, data, op);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto exscan(const In& input, Out&& output, OperatorFor<In> op = Op::sum) {
-    return checked(with(op, describe(Kind::exscan, input, output, std::size(input))), input, output);
+    return checked(with(op, describe(Kind::exscan, input, output, detail::size_of(input))), input, output);
   }
-  template <Buffer Data>
+  template <WritableBuffer Data>
   auto exscan(Data&& data, OperatorFor<Data> op = Op::sum) {
     return exscan(data, data, op);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto gather(const In& input, Out&& output, int root) {
-    return checked(describe(Kind::gather, input, output, std::size(input), root), input, output);
+    return checked(describe(Kind::gather, input, output, detail::size_of(input), root), input, output);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto allgather(const In& input, Out&& output) {
-    return checked(describe(Kind::allgather, input, output, std::size(input)), input, output);
+    return checked(describe(Kind::allgather, input, output, detail::size_of(input)), input, output);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto scatter(const In& input, Out&& output, int root) {
-    return checked(describe(Kind::scatter, input, output, std::size(output), root), input, output);
+    return checked(describe(Kind::scatter, input, output, detail::size_of(output), root), input, output);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto reduce_scatter(const In& input, Out&& output, OperatorFor<In> op = Op::sum) {
-    return checked(with(op, describe(Kind::reduce_scatter, input, output, std::size(output))), input, output);
+    return checked(with(op, describe(Kind::reduce_scatter, input, output, detail::size_of(output))), input,
+                   output);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto alltoall(const In& input, Out&& output) {
-    const std::size_t count = std::size(input) / static_cast<std::size_t>(self().size());
+    const std::size_t count = detail::size_of(input) / static_cast<std::size_t>(self().size());
     return checked(describe(Kind::alltoall, input, output, count), input, output);
   }
 
   /// Only the root's `rows` are read.
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto gatherv(const In& input, Out&& output, const Rows& rows, int root) {
-    return checked(with(nullptr, &rows, describe(Kind::gather, input, output, std::size(input), root)), input,
-                   output);
-  }
-
-  template <Buffer In, Buffer Out>
-  auto allgatherv(const In& input, Out&& output, const Rows& rows) {
-    return checked(with(nullptr, &rows, describe(Kind::allgather, input, output, std::size(input))), input,
-                   output);
-  }
-
-  /// Only the root's `rows` are read.
-  template <Buffer In, Buffer Out>
-  auto scatterv(const In& input, const Rows& rows, Out&& output, int root) {
-    return checked(with(&rows, nullptr, describe(Kind::scatter, input, output, std::size(output), root)),
+    return checked(with(nullptr, &rows, describe(Kind::gather, input, output, detail::size_of(input), root)),
                    input, output);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
+  auto allgatherv(const In& input, Out&& output, const Rows& rows) {
+    return checked(with(nullptr, &rows, describe(Kind::allgather, input, output, detail::size_of(input))),
+                   input, output);
+  }
+
+  /// Only the root's `rows` are read.
+  template <Buffer In, WritableBuffer Out>
+  auto scatterv(const In& input, const Rows& rows, Out&& output, int root) {
+    return checked(
+        with(&rows, nullptr, describe(Kind::scatter, input, output, detail::size_of(output), root)), input,
+        output);
+  }
+
+  template <Buffer In, WritableBuffer Out>
   auto reduce_scatterv(const In& input, const Rows& rows, Out&& output, OperatorFor<In> op = Op::sum) {
-    const Call call = with(op, describe(Kind::reduce_scatter, input, output, std::size(output)));
+    const Call call = with(op, describe(Kind::reduce_scatter, input, output, detail::size_of(output)));
     return checked(with(&rows, nullptr, call), input, output);
   }
 
-  template <Buffer In, Buffer Out>
+  template <Buffer In, WritableBuffer Out>
   auto alltoallv(const In& input, const Rows& input_rows, Out&& output, const Rows& output_rows) {
     return checked(with(&input_rows, &output_rows, describe(Kind::alltoall, input, output, 0)), input,
                    output);
@@ -259,8 +329,8 @@ class Collectives {
                   "input and output have different element types");
     return {.kind = kind,
             .root = root,
-            .input = std::data(input),
-            .output = std::data(output),
+            .input = detail::data_of(input),
+            .output = detail::data_of(output),
             .count = count,
             .element_bytes = sizeof(ElementOf<Out>)};
   }
@@ -281,9 +351,15 @@ class Collectives {
 
   template <class In, class Out>
   auto checked(const Call& call, const In& input, const Out& output) {
-    if (!detail::lengths_fit(call, std::size(input), std::size(output), self().rank(), self().size()))
-      detail::check_lengths(call, std::size(input), std::size(output), self().rank(), self().size());
-    return self().submit(call);
+    if (!detail::lengths_fit(call, detail::size_of(input), detail::size_of(output), self().rank(),
+                             self().size()))
+      detail::check_lengths(call, detail::size_of(input), detail::size_of(output), self().rank(),
+                            self().size());
+    if constexpr (detail::Complex<ElementOf<Out>>) {
+      return self().submit(detail::with_real_sum<ElementOf<Out>>(call));
+    } else {
+      return self().submit(call);
+    }
   }
 };
 
