@@ -24,3 +24,7 @@ file(GLOB_RECURSE schedule_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/schedul
 tutti_component(tutti_catalog catalog)
 tutti_embed(tutti_catalog tutti::catalog::embedded_files ${PROJECT_SOURCE_DIR}/schedules ${schedule_files})
 target_link_libraries(tutti_catalog PUBLIC tutti_dsl)
+
+# Only the command links this, so that libtutti.so needs no XML library.
+tutti_component(tutti_import import)
+target_link_libraries(tutti_import PUBLIC tutti_compiler PRIVATE EXPAT::EXPAT)
