@@ -34,6 +34,14 @@ const compiler::Program& Internals::last_program(const Communicator& communicato
   return *communicator.caller_->last()->program;
 }
 
+const SharedAlgorithm& Internals::last_algorithm(const Communicator& communicator) {
+  return communicator.caller_->last()->recipe->choice.algorithm;
+}
+
+Compilation Internals::last_compilation(const Communicator& communicator) {
+  return communicator.caller_->job().engines().last_compilation();
+}
+
 bool Internals::last_ran(const Communicator& communicator, const Schedule& schedule) {
   const Binding* last = communicator.caller_->last();
   return last != nullptr && last->recipe->choice.algorithm == schedule.algorithm_;

@@ -24,10 +24,14 @@ class Internals {
   /// The transport to each peer that has a link.
   static std::map<int, runtime::Transport> transports(const Communicator& communicator);
 
-  /// The program of the call that `last_call` reports on. There must have been one.
+  /// The program and the algorithm of the call that `last_call` reports on. There must have been one.
   static const compiler::Program& last_program(const Communicator& communicator);
+  static const SharedAlgorithm& last_algorithm(const Communicator& communicator);
   /// Whether that call ran this very object or a copy of it. False before the first call.
   static bool last_ran(const Communicator& communicator, const Schedule& schedule);
+
+  /// The latest in the communicator's context.
+  static Compilation last_compilation(const Communicator& communicator);
 
   /// Unlike `Request::test`, this advances nothing.
   static bool is_pending(const Request& request);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <mutex>
 
 #include "runtime/call/background.hpp"
@@ -51,10 +52,19 @@ void Engines::install(Program& program, engine::Advance code, std::string_view s
                   fmt::format("{}: moves to the jit, {}", program.signature().text(), source));
 }
 
-void Engines::compile_or_throw(Program& program) const {
+void Engines::compile_or_throw(Program& program) {
   constexpr std::array sources{"just compiled", "from the disk cache", "compiled earlier"};
+  const auto start = std::chrono::steady_clock::now();
   const runtime::JitCode code = runtime::jit_compile(program, settings_);
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   install(program, code.advance, sources[static_cast<std::size_t>(code.source)]);
+  const std::lock_guard lock(compilation_mutex_);
+  last_compilation_ = {time.count(), code.source};
+}
+
+Compilation Engines::last_compilation() const {
+  const std::lock_guard lock(compilation_mutex_);
+  return last_compilation_;
 }
 
 void Engines::give_up(const std::exception& reason) {
@@ -101,7 +111,7 @@ std::uint64_t Engines::review(const std::shared_ptr<Program>& program, std::uint
         }
       });
   if (queued) ++queued_;
-  // Work in the background may be cancelled.
+  // Work in the background may be paused, and asking again resumes it.
   return uses;
 }
 

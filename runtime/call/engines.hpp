@@ -3,11 +3,19 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "compiler/plan/program.hpp"
 #include "runtime/base/settings.hpp"
+#include "runtime/jit/jit.hpp"
 
 namespace tutti::api {
+
+/// What it took to get a program its code from the JIT.
+struct Compilation {
+  double seconds = 0;
+  runtime::CodeSource source = runtime::CodeSource::compiled;
+};
 
 /// Thread-safe. Programs must be attached to their links.
 class Engines : public std::enable_shared_from_this<Engines> {
@@ -30,6 +38,8 @@ class Engines : public std::enable_shared_from_this<Engines> {
   /// Compiles now. Throws only if the settings demand the JIT.
   void compile(compiler::Program& program);
 
+  [[nodiscard]] Compilation last_compilation() const;
+
   /// For a program that was not prepared and has run `uses` times: gives it code that the process already
   /// has, or has it compiled in the background once it has earned that. Never waits for the JIT. Returns
   /// after how many more uses to ask again.
@@ -41,7 +51,7 @@ class Engines : public std::enable_shared_from_this<Engines> {
   [[nodiscard]] bool demands_jit() const { return policy_ == Policy::jit_only; }
   [[nodiscard]] bool wants_code(const compiler::Program& program) const;
   void install(compiler::Program& program, engine::Advance code, std::string_view source) const;
-  void compile_or_throw(compiler::Program& program) const;
+  void compile_or_throw(compiler::Program& program);
   void give_up(const std::exception& reason);
 
   runtime::Settings settings_;
@@ -49,6 +59,8 @@ class Engines : public std::enable_shared_from_this<Engines> {
   std::atomic<bool> quiet_{false};
   std::atomic<bool> given_up_{false};
   std::atomic<std::uint64_t> queued_{0};
+  mutable std::mutex compilation_mutex_;
+  Compilation last_compilation_;
 };
 
 }  // namespace tutti::api

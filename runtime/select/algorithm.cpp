@@ -54,38 +54,6 @@ std::string parameter_text(const dsl::Definition& definition, const Parameters& 
   return text;
 }
 
-std::vector<std::string_view> split_outside_brackets(std::string_view list) {
-  std::vector<std::string_view> items;
-  int depth = 0;
-  std::size_t start = 0;
-  for (std::size_t i = 0; i <= list.size(); ++i) {
-    if (i == list.size() || (list[i] == ',' && depth <= 0)) {
-      const std::string_view item = runtime::trimmed(list.substr(start, i - start));
-      if (!item.empty()) items.push_back(item);
-      start = i + 1;
-    } else if (list[i] == '[' || list[i] == '(') {
-      ++depth;
-    } else if (list[i] == ']' || list[i] == ')') {
-      --depth;
-    }
-  }
-  return items;
-}
-
-/// Takes each ":NAME=VALUE" off the end of `item`.
-Parameters take_parameters(std::string_view& item) {
-  Parameters parameters;
-  for (std::size_t colon = item.rfind(':'); colon != std::string_view::npos; colon = item.rfind(':')) {
-    const std::size_t equals = item.find('=', colon);
-    if (equals == std::string_view::npos || item.find('/', colon) < equals) break;
-    const std::string_view name = runtime::trimmed(item.substr(colon + 1, equals - colon - 1));
-    if (!parameters.emplace(name, runtime::trimmed(item.substr(equals + 1))).second)
-      throw Error(Cause::argument, fmt::format("`{}` is set twice", name));
-    item = runtime::trimmed(item.substr(0, colon));
-  }
-  return parameters;
-}
-
 /// Those that `definition` has, and those that none of `all` has, so that they are refused.
 Parameters parameters_for(const dsl::Definition& definition, const std::vector<dsl::Definition>& all,
                           Parameters parameters) {
@@ -119,6 +87,37 @@ std::vector<dsl::Definition> find_definitions(const std::string& word, const std
   return definitions;
 } catch (...) {
   rethrow_as_error();
+}
+
+std::vector<std::string_view> split_outside_brackets(std::string_view list) {
+  std::vector<std::string_view> items;
+  int depth = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= list.size(); ++i) {
+    if (i == list.size() || (list[i] == ',' && depth <= 0)) {
+      const std::string_view item = runtime::trimmed(list.substr(start, i - start));
+      if (!item.empty()) items.push_back(item);
+      start = i + 1;
+    } else if (list[i] == '[' || list[i] == '(') {
+      ++depth;
+    } else if (list[i] == ']' || list[i] == ')') {
+      --depth;
+    }
+  }
+  return items;
+}
+
+Parameters take_parameters(std::string_view& item) {
+  Parameters parameters;
+  for (std::size_t colon = item.rfind(':'); colon != std::string_view::npos; colon = item.rfind(':')) {
+    const std::size_t equals = item.find('=', colon);
+    if (equals == std::string_view::npos || item.find('/', colon) < equals) break;
+    const std::string_view name = runtime::trimmed(item.substr(colon + 1, equals - colon - 1));
+    if (!parameters.emplace(name, runtime::trimmed(item.substr(equals + 1))).second)
+      throw Error(Cause::argument, fmt::format("`{}` is set twice", name));
+    item = runtime::trimmed(item.substr(0, colon));
+  }
+  return parameters;
 }
 
 std::vector<SharedAlgorithm> algorithms_in_list(std::string_view list) {

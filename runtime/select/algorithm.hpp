@@ -32,6 +32,12 @@ SharedAlgorithm make_algorithm(dsl::Definition definition, compiler::Parameters 
 /// Takes what `catalog::find_all` does, and gives at least one. A relative path starts from `folder`.
 std::vector<dsl::Definition> find_definitions(const std::string& word, const std::string& folder = {});
 
+/// The items between the commas that stand in no brackets, trimmed, and without the empty ones.
+std::vector<std::string_view> split_outside_brackets(std::string_view list);
+
+/// Takes each ":NAME=VALUE" off the end of a word such as "allreduce/knomial:radix=2".
+compiler::Parameters take_parameters(std::string_view& item);
+
 /// The algorithms in a list such as "allreduce/knomial:radix=2, my.tutti, ours.tutti:fast:k=[1,2]", which may
 /// have only one of each kind.
 std::vector<SharedAlgorithm> algorithms_in_list(std::string_view list);

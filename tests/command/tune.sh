@@ -8,6 +8,7 @@ subject() { "$tutti" "$@"; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp "$(dirname "$0")/../cases/good/"{allreduce_swing,allreduce_by_host,patterns}.tutti "$work"
+cp "$(dirname "$0")/round_the_ring.tutti" "$work"
 cd "$work" || exit 1
 export TUTTI_CACHE_DIR=$work/cache
 quick=(-o 'my rules.toml' --bytes '8,64K' --rounds 2 --engine interpreter)
@@ -49,6 +50,13 @@ expect 2 'defines no schedule of the kinds' tune --kinds scan allreduce_swing.tu
 expect 0 'passing over allreduce/swing: ' tune -n 3 --kinds allreduce "${quick[@]}" allreduce_swing.tutti
 printf 'fanin same { if rank == root { wait 1 - root } else { signal root } }' >same.tutti
 expect 0 'passing over fanin/same: on this group it does the same as fanin/' tune -n 2 --kinds fanin "${quick[@]}" same.tutti
+
+# A schedule that is not uniform can be timed, and floating-point calls then still find one of the new rules.
+expect 0 'allreduce/round_the_ring' tune -n 3 --kinds allreduce --verbose "${quick[@]}" round_the_ring.tutti
+expect_lines "$(grep -c '^allreduce .* allreduce/round_the_ring' <<<"$output")" '^# allreduce/round_the_ring is not uniform'
+TUTTI_RULES='my rules.toml' TUTTI_LOG=info expect 0 'sum, source' run -n 3 -- "$program"
+expect_lines 3 ': the rule at my rules.toml:'
+expect 0 'radix=3' tune -n 5 --kinds barrier --verbose "${quick[@]}" barrier/dissemination:radix=3
 
 # From the model: a slow network wants the least bytes even for a short row, and the rules are for that machine alone.
 model=(tune --model --kinds allreduce --bytes '8,1K' -o planned.toml)

@@ -9,17 +9,23 @@ target_link_libraries(tutti_reference PUBLIC tutti_base tutti_reduce tutti_compi
 add_library(tutti_workload STATIC bench/workload.cpp)
 target_link_libraries(tutti_workload PUBLIC tutti_reference tutti_api)
 
-add_library(tutti_bench STATIC bench/bare_exchange.cpp bench/make_program.cpp bench/report.cpp bench/team.cpp bench/trial.cpp)
-target_link_libraries(tutti_bench PUBLIC tutti_workload tutti_launch tutti_code tutti_catalog
-  nlohmann_json::nlohmann_json)
-set_source_files_properties(bench/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+tutti_component(tutti_plot plot)
+target_link_libraries(tutti_plot PUBLIC tutti_dsl)
+target_compile_options(tutti_plot PRIVATE -O0)
+
+tutti_sources(sources bench)
+list(FILTER sources EXCLUDE REGEX "/(reference|workload)\\.cpp$")
+add_library(tutti_bench STATIC ${sources})
+target_link_libraries(tutti_bench PUBLIC tutti_workload tutti_launch tutti_plot nlohmann_json::nlohmann_json)
+set_source_files_properties(bench/measure.cpp bench/race.cpp bench/records.cpp bench/results.cpp bench/table.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 tutti_component(tutti_tune tune)
 target_link_libraries(tutti_tune PUBLIC tutti_bench tutti_calls tutti_cost)
 target_compile_options(tutti_tune PRIVATE -O0)
 
 tutti_component(tutti_draw draw)
-target_link_libraries(tutti_draw PUBLIC tutti_cost)
+target_link_libraries(tutti_draw PUBLIC tutti_cost tutti_plot)
 target_compile_options(tutti_draw PRIVATE -O0)
 
 # Apart from the command, so that a test can link it.
@@ -36,4 +42,4 @@ add_executable(Tutti::cli ALIAS tutti_cli)
 set_target_properties(tutti_cli PROPERTIES OUTPUT_NAME tutti)
 target_compile_definitions(tutti_cli PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tutti_cli PRIVATE tutti_cli_values tutti_tune CLI11::CLI11 nlohmann_json::nlohmann_json
-  tutti_cost tutti_draw)
+  tutti_cost tutti_draw tutti_import)

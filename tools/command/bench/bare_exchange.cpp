@@ -1,5 +1,8 @@
 #include "tools/command/bench/bare_exchange.hpp"
 
+#include <thread>
+#include <tutti/port.hpp>
+
 #include "tools/command/bench/trial.hpp"
 
 namespace tutti::bench {
@@ -10,13 +13,13 @@ using engine::line_count;
 
 constexpr std::size_t memory_bytes = 2 * sizeof(Line) * line_count;
 /// Far beyond any exchange: the peer has lost its CPU, or has died.
-constexpr std::uint64_t patience = 1 << 20;
+constexpr std::uint64_t spins_between_looks = 1 << 20;
 constexpr double longest_wait_seconds = 10;
 
 void await(const Line& line, std::uint64_t sequence) {
   std::optional<runtime::Clock::time_point> since;
   for (std::uint64_t spins = 1; __atomic_load_n(&line.stamp, __ATOMIC_ACQUIRE) != sequence; ++spins) {
-    if (spins % patience != 0) continue;
+    if (spins % spins_between_looks != 0) continue;
     if (!since) since = runtime::Clock::now();
     if (seconds_since(*since) > longest_wait_seconds)
       throw Error(Cause::timeout, "the other rank has stopped exchanging lines");

@@ -1,6 +1,7 @@
 // The yardstick for short calls: two processes swap one cache line each, and do nothing else.
 #pragma once
 
+#include "runtime/base/system.hpp"
 #include "tools/command/bench/team.hpp"
 
 namespace tutti::bench {

@@ -4,17 +4,16 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
 
-#include "compiler/catalog/catalog.hpp"
-#include "compiler/pipeline.hpp"
-#include "compiler/verify/verify.hpp"
-#include "runtime/bootstrap/launcher.hpp"
-#include "runtime/group/formation.hpp"
-#include "tools/command/bench/make_program.hpp"
+#include "runtime/api/internals.hpp"
 #include "tools/command/launch/local_job.hpp"
 
 namespace tutti::bench {
 namespace {
+
+using api::Internals;
 
 void bind_to_own_cpu(int rank, int ranks) {
   cpu_set_t allowed;
@@ -28,56 +27,58 @@ void bind_to_own_cpu(int rank, int ranks) {
   }
 }
 
+/// Even a group of one, which makes no link, must not pretend to run over verbs.
+void require_demanded_device(Communicator& world) {
+  runtime::Endpoint& endpoint = Internals::endpoint(world);
+  if (endpoint.settings().transports != std::vector{runtime::Transport::verbs}) return;
+  try {
+    endpoint.devices({});
+  } catch (const runtime::Declined& reason) {
+    const std::string message = fmt::format("verbs is not available: {}", reason.what());
+    world.abort(message);
+    throw Error(Cause::unavailable, message);
+  }
+}
+
+Communicator join(const Context& context, const std::optional<Exchange>& exchange) {
+  Communicator world = exchange ? Communicator(*exchange, context) : Communicator::from_launcher(context);
+  require_demanded_device(world);
+  return world;
+}
+
 }  // namespace
 
-Team::Team(runtime::Settings settings) {
-  const runtime::Launch launch = runtime::find_launcher(settings);
-  group_ = runtime::form_group(launch.bootstrap, [&]() -> runtime::Setup {
-    auto endpoint =
-        std::make_shared<runtime::Endpoint>(settings, runtime::Endpoint::Options{.route = launch.route});
-    // Even a group of one, which makes no link, must not pretend to run over verbs.
-    if (settings.transports == std::vector{runtime::Transport::verbs}) {
-      try {
-        endpoint->devices({});
-      } catch (const runtime::Declined& reason) {
-        throw Error(Cause::unavailable, fmt::format("verbs is not available: {}", reason.what()));
-      }
-    }
-    return {endpoint, {}};
-  });
-  barrier_ = make("barrier/dissemination", Type::u8, Op::sum);
-  largest_ = make("allreduce/recursive_doubling", Type::f64, Op::max);
-  total_ = make("allreduce/recursive_doubling", Type::u64, Op::sum);
+Team::Team(Context::Options options, const std::optional<Exchange>& exchange)
+    : world_(join(Context(std::move(options)), exchange)),
+      own_(world_.duplicate()),
+      placement_(api::placement_of(Internals::members(world_))) {
+  // Whatever the settings choose, these let all ranks go at about the same time.
+  own_.use(Schedule::load("barrier/dissemination"));
+  own_.use(Schedule::load("allreduce/recursive_doubling"));
+  // Unprepared, they would be compiled in the background while calls are being timed.
+  std::array<double, 1> time{};
+  std::array<std::uint64_t, 1> count{};
+  own_.prepare().barrier();
+  own_.prepare().allreduce(time, Op::max);
+  own_.prepare().allreduce(count, Op::sum);
 }
 
 int Team::ranks_here() const {
-  const std::uint64_t here = group_->endpoint()->contact().machine;
-  return static_cast<int>(std::ranges::count(*group_->members().contacts, here, &runtime::Contact::machine));
+  const std::uint64_t here = Internals::endpoint(world_).contact().machine;
+  return static_cast<int>(
+      std::ranges::count(*Internals::members(world_).contacts, here, &runtime::Contact::machine));
 }
 
-compiler::Case Team::case_of(int root, compiler::Parameters parameters) const {
-  return {group_->size(), root, group_->members().hosts(), std::move(parameters)};
-}
-
-std::unique_ptr<compiler::Program> Team::make(const std::string& schedule, Type type, Op op) const {
-  const dsl::Definition& definition = catalog::builtin(schedule);
-  const compiler::Case where = case_of(0, {});
-  return compiler::make_program(compiler::make_plan(definition, where, group_->rank(), {}), definition, where,
-                                1, type, op);
-}
-
-void Team::meet() { group_->run(*barrier_, nullptr, nullptr); }
+void Team::meet() { own_.barrier(); }
 
 double Team::largest(double value) {
-  double result = 0;
-  group_->run(*largest_, &value, &result);
-  return result;
+  own_.allreduce(std::span(&value, 1), Op::max);
+  return value;
 }
 
 std::uint64_t Team::total(std::uint64_t value) {
-  std::uint64_t result = 0;
-  group_->run(*total_, &value, &result);
-  return result;
+  own_.allreduce(std::span(&value, 1), Op::sum);
+  return value;
 }
 
 int run_ranks(int ranks, const std::function<int(int)>& rank_main) {
@@ -86,21 +87,6 @@ int run_ranks(int ranks, const std::function<int(int)>& rank_main) {
     bind_to_own_cpu(rank, ranks);
     return rank_main(rank);
   });
-}
-
-std::string prove(const dsl::Definition& definition, const compiler::Case& group) {
-  const compiler::Verdict verdict = compiler::verify_group(definition, group);
-  if (verdict.failure) throw dsl::Error(verdict.failure->diagnostic);
-  if (verdict.sound()) return verdict.note;
-  compiler::expand_one(definition, group, 0);
-  throw Error(Cause::schedule,
-              fmt::format("{} could not be verified: {}", catalog::full_name(definition), verdict.note));
-}
-
-double median(std::vector<double> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
 }
 
 }  // namespace tutti::bench

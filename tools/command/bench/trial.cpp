@@ -4,15 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
+#include <vector>
 
-#include "compiler/pipeline.hpp"
+#include "runtime/api/internals.hpp"
 #include "runtime/reduce/reduction.hpp"
-#include "tools/command/bench/make_program.hpp"
 
 namespace tutti::bench {
 namespace {
 
-using runtime::Clock;
+using api::Internals;
+using Clock = std::chrono::steady_clock;
 
 /// A batch's buffers stay in the cache, as an application's would if it had just written them.
 constexpr std::size_t batch_bytes = 128 << 10;
@@ -35,10 +37,10 @@ double seconds_since(Clock::time_point start) {
 }
 
 Problem TrialSpec::problem(std::uint64_t bytes, int size) const {
-  const dsl::KindTraits& kind = dsl::traits(definition->kind);
-  const std::size_t element = kind.reduces ? runtime::element_bytes(type, op) : runtime::bytes_of(type);
-  const std::uint64_t count = kind.output == dsl::Rows::none ? 0 : (bytes + element - 1) / element;
-  return {definition->kind, type, op, count, size, root};
+  const dsl::KindTraits& traits = dsl::traits(kind);
+  const std::size_t element = traits.reduces ? runtime::element_bytes(type, op) : runtime::bytes_of(type);
+  const std::uint64_t count = traits.output == dsl::Rows::none ? 0 : (bytes + element - 1) / element;
+  return {kind, type, op, count, size, root};
 }
 
 void require_memory(const Problem& problem, int ranks) {
@@ -55,64 +57,64 @@ void require_memory(const Problem& problem, int ranks) {
 }
 
 Trial::Trial(Team& team, const TrialSpec& spec, std::uint64_t bytes)
-    : team_(team), problem_(spec.problem(bytes, team.group().size())) {
-  runtime::Group& group = team.group();
+    : team_(team), problem_(spec.problem(bytes, team.size())) {
   const std::size_t calls = std::clamp<std::size_t>(
       batch_bytes / (input_bytes(problem_) + output_bytes(problem_) + 1), 1, most_calls);
-  for (Problem each = problem_; workloads_.size() < calls; each.round += 1 << 20 | 1) {
-    workloads_.emplace_back(each, group.rank(), spec.in_place, true);
-  }
-  const compiler::Case where = team.case_of(spec.root, spec.parameters);
-  program_ = compiler::make_program(
-      compiler::make_plan(*spec.definition, where, group.rank(), {workloads_[0].overlap()}), *spec.definition,
-      where, problem_.count, spec.type, spec.op);
-  group.connect(*program_);
-  if (spec.engine != compiler::Engine::jit) return;
-  const Clock::time_point start = Clock::now();
-  const runtime::JitCode code = runtime::jit_compile(*program_, team.settings());
-  compile_seconds_ = seconds_since(start);
-  code_source_ = code.source;
-  program_->install(code.advance, compiler::Engine::jit);
+  for (Problem each = problem_; workloads_.size() < calls; each.round += 1 << 20 | 1)
+    workloads_.emplace_back(each, team.rank(), spec.in_place, spec.stable);
 }
 
-double Trial::time_batch(std::size_t calls) {
-  runtime::Group& group = team_.group();
-  std::vector<std::pair<const void*, void*>> buffers;
-  for (std::size_t call = 0; call < calls; ++call) {
-    workloads_[call].refill();
-    buffers.emplace_back(workloads_[call].input(), workloads_[call].output());
+WhatRan Trial::introduce(Contestant& contestant) {
+  contestant.prepare(workloads_.front().call());
+  in_turn_ = &contestant;
+  return contestant.describe();
+}
+
+Batch Trial::time_batch(Contestant& contestant, std::size_t calls) {
+  std::uint64_t wrong = 0;
+  if (std::exchange(in_turn_, &contestant) != &contestant) {
+    contestant.prepare(workloads_.front().call());
+    wrong = run_batch(contestant, 1).wrong;
+  }
+  Batch batch = run_batch(contestant, calls);
+  batch.wrong += wrong;
+  return batch;
+}
+
+Batch Trial::run_batch(Contestant& contestant, std::size_t count) {
+  std::vector<Call> calls;
+  for (std::size_t i = 0; i < count; ++i) {
+    workloads_[i].refill();
+    calls.push_back(workloads_[i].call());
   }
   // The first meeting wakes the ranks that fell asleep while others were filling, so that the second is
   // tight.
   team_.meet();
+  const runtime::Traffic before = Internals::traffic(team_.world());
   team_.meet();
-  const runtime::Traffic before = group.traffic();
   const Clock::time_point start = Clock::now();
-  for (const auto& [input, output] : buffers) group.run(*program_, input, output);
+  contestant.run(calls);
   const double seconds = seconds_since(start);
-  traffic_ = group.traffic() - before;
   // Checking waits for all, or on a crowded machine it would take time from ranks that are still being timed.
-  const double slowest = team_.largest(seconds);
-  for (std::size_t call = 0; call < calls; ++call) wrong_ += workloads_[call].count_wrong();
-  return slowest / static_cast<double>(calls);
+  Batch batch{.seconds = team_.largest(seconds) / static_cast<double>(count),
+              .traffic = Internals::traffic(team_.world()) - before};
+  for (std::size_t i = 0; i < count; ++i) batch.wrong += workloads_[i].count_wrong();
+  return batch;
 }
 
-double Trial::time_around_sleep(double sleep_seconds) {
-  Workload& workload = workloads_[0];
+Batch Trial::time_around_sleep(double sleep_seconds) {
+  Workload& workload = workloads_.front();
   workload.refill();
-  runtime::Request request{program_.get(), workload.input(), workload.output()};
   team_.meet();
   team_.meet();
   const Clock::time_point start = Clock::now();
-  team_.group().start(request);
+  Request request = team_.world().start(workload.call());
   double seconds = seconds_since(start);
   std::this_thread::sleep_for(std::chrono::duration<double>(sleep_seconds));
   const Clock::time_point awake = Clock::now();
-  team_.group().wait(request);
+  request.wait();
   seconds += seconds_since(awake);
-  const double slowest = team_.largest(seconds);
-  wrong_ += workload.count_wrong();
-  return slowest;
+  return {.seconds = team_.largest(seconds), .wrong = workload.count_wrong()};
 }
 
 }  // namespace tutti::bench

@@ -19,7 +19,7 @@ Overlap in_place_overlap(dsl::Kind kind, int rank, int root) {
 }
 
 Call call_for(const Problem& problem) {
-  return {.kind = static_cast<Kind>(problem.kind),
+  return {.kind = problem.kind,
           .type = problem.type,
           .op = problem.op,
           .root = problem.root,

@@ -1,154 +1,192 @@
-// `tutti bench`: times a schedule on real ranks, and checks every result.
+// `tutti bench`: times schedules against each other on real ranks, and checks every result.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 
-#include "tools/command/bench/bare_exchange.hpp"
-#include "tools/command/bench/report.hpp"
+#include "runtime/reduce/reduction.hpp"
+#include "tools/command/bench/measure.hpp"
+#include "tools/command/bench/mpi_library.hpp"
 #include "tools/command/cli/call_options.hpp"
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/job_options.hpp"
+#include "tools/command/cli/lineup.hpp"
+#include "tools/command/cli/output_file.hpp"
 #include "tools/command/cli/values.hpp"
 
 namespace tutti::cli {
 namespace {
 
 using bench::Team;
-using bench::Trial;
+using Source = Entrant::Source;
 
-std::size_t default_iterations(const bench::Problem& problem) {
-  const std::size_t bytes = bench::input_bytes(problem) + bench::output_bytes(problem);
-  return std::clamp<std::size_t>((std::size_t{256} << 20) / problem.size / (bytes + 1), 5,
-                                 4000 / std::min(problem.size, 40));
-}
-
-std::string transports_of(Team& team, const compiler::Program& program) {
-  const compiler::Plan& plan = program.plan();
-  const std::map<int, runtime::Transport> links = team.group().transports();
-  std::vector<std::string_view> names;
-  for (const auto transport : {runtime::Transport::shm, runtime::Transport::verbs, runtime::Transport::tcp}) {
-    const auto uses_it = [&](int peer) { return links.contains(peer) && links.at(peer) == transport; };
-    if (team.total(std::any_of(plan.peers.begin(), plan.peers.end(), uses_it) ? 1 : 0) != 0)
-      names.push_back(runtime::name_of(transport));
-  }
-  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, "+"));
+void print_now(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw runtime::system_failure("can't write the report", errno);
 }
 
 class BenchCommand final : public Command {
  public:
   [[nodiscard]] Description describe() const override {
-    return {"bench", "Time a schedule on real ranks, and check every result",
-            "tutti bench allreduce/ring -n 4 --bytes 8..1M --type i32 --op max"};
+    return {"bench", "Time schedules against each other on real ranks, and check every result",
+            "tutti bench auto bcast/binomial bcast/chain:segments=4,16 -n 4 --bytes 8..1M --plot bcast.svg"};
   }
 
   void declare(Arguments& arguments) override {
-    arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/ring");
+    arguments.list(
+        "SCHEDULE", words_,
+        "Files, FILE:NAME or built-ins, each with :NAME=VALUE,... if you like; auto for the rules' "
+        "choice; mpi, under mpirun, for the MPI library's own");
     job_.declare(arguments);
     arguments.text("--bytes", bytes_, "The sizes of one rank's row: a range that doubles, or a list");
     arguments.text("--iterations", iterations_,
                    "Timed calls for each size; by default fewer for longer rows");
     call_.declare(arguments);
-    arguments.flag("--overlap", overlap_,
+    arguments.flag("--stable", stable_, "Keep the buffers registered, as tutti::allocate does");
+    arguments.flag("--overlap", method_.overlap,
                    "Also report how much of a call the progress thread does while the rank sleeps");
     arguments.flag("--bare", bare_,
                    "Also report the time as a multiple of a bare cache-line exchange (2 local ranks)");
+    arguments.text("--mpi-library", mpi_path_, "For mpi: the library's file; by default that of the mpirun");
     arguments.flag("--json", json_, "Print JSON");
+    arguments.flag("--csv", csv_, "Print CSV");
+    arguments.text("--plot", plot_, "Also draw the results into this SVG file");
   }
 
   int run() override {
-    job_.parse(call_.hosts);
+    job_.parse();
     const int ranks = job_.local_ranks();
     if (bare_ && ranks != 2) throw UsageError("--bare needs -n 2");
+    if (json_ && csv_) throw UsageError("give either --json or --csv");
+    if (!iterations_.empty()) method_.calls = parse_integer("--iterations", iterations_, 1, 1'000'000'000);
     sizes_ = parse_byte_list("--bytes", bytes_);
-    if (!iterations_.empty()) calls_ = parse_integer("--iterations", iterations_, 1, 1'000'000'000);
-    const dsl::Definition definition = find_schedule(word_);
-    if (dsl::traits(definition.kind).output == dsl::Rows::none) sizes_ = {0};
-    spec_ = call_.parse(definition, ranks == 0 ? max_group_size : ranks);
-
-    spec_.engine = job_.choose_engine();
-    // Local ranks inherit the proof, so a faulty schedule is reported once.
-    if (ranks != 0) check_job({ranks, spec_.root, job_.hosts(), spec_.parameters}, ranks);
-    if (bare_) exchange_.emplace();
+    parse_entrants();
+    spec_ = call_.parse(entrants_[0].kind, ranks == 0 ? max_group_size : ranks);
+    spec_.stable = stable_;
+    if (dsl::traits(spec_.kind).output == dsl::Rows::none) sizes_ = {0};
+    if (wants_mpi()) check_mpi();
+    // Local ranks inherit the proofs, so a fault is reported once.
+    if (ranks != 0) check_job(placement_of(job_.local_group()), ranks, true);
+    if (bare_) method_.bare_exchange.emplace();
     return bench::run_ranks(ranks, [this](int local_rank) { return run_rank(local_rank); });
   }
 
  private:
-  void check_job(const compiler::Case& group, int ranks_here) {
-    if (group.root >= group.size)
-      throw UsageError(fmt::format("--root is {}, but the job has {} ranks", group.root, group.size));
-    bench::require_memory(spec_.problem(*std::max_element(sizes_.begin(), sizes_.end()), group.size),
-                          ranks_here);
-    proof_ = bench::prove(*spec_.definition, group);
+  void parse_entrants() {
+    entrants_ = parse_lineup(words_, parse_parameters(call_.assignments));
+    for (const Entrant& entrant : entrants_) {
+      if (entrant.kind != entrants_[0].kind) {
+        throw UsageError(fmt::format("{} and {} are of different kinds, so their times can't be compared",
+                                     entrants_[0].name, entrant.name));
+      }
+      if (entrant.algorithm && !plot_.empty()) refuse_source("--plot", plot_, entrant.algorithm->definition);
+    }
+  }
+
+  [[nodiscard]] bool wants_mpi() const {
+    return std::ranges::count(entrants_, Source::mpi, &Entrant::source) != 0;
+  }
+
+  void check_mpi() const {
+    if (job_.local_ranks() != 0 || (!bench::under_mpirun() && mpi_path_.empty()))
+      throw UsageError("`mpi` needs the ranks of an MPI job: leave out -n, and start this with mpirun");
+    if (method_.overlap)
+      throw UsageError("--overlap measures Tutti's progress thread, so it can't take `mpi`");
+    const std::string why = bench::why_mpi_lacks(spec_.problem(std::ranges::max(sizes_), 1), spec_.in_place);
+    if (!why.empty()) throw UsageError(why);
+  }
+
+  /// Finds what can be found before anything is timed. Only a rank that `leads` speaks and writes.
+  void check_job(const api::Placement& placement, int ranks_here, bool leads) {
+    if (spec_.root >= placement.size)
+      throw UsageError(fmt::format("--root is {}, but the job has {} ranks", spec_.root, placement.size));
+    bench::require_memory(spec_.problem(std::ranges::max(sizes_), placement.size), ranks_here);
+    if (leads && !plot_.empty()) {
+      check_output("--plot", plot_);
+      Draft(plot_).write({});
+    }
+    for (const Entrant& entrant : entrants_) {
+      if (!entrant.algorithm) continue;
+      const auto proof = api::proof_of(*entrant.algorithm, placement, spec_.root);
+      if (proof->refusal)
+        throw Error(Cause::schedule,
+                    fmt::format("{} is not for this group: {}", entrant.name, *proof->refusal));
+      if (spec_.kind == Kind::allreduce && is_floating(spec_.type) && !proof->properties.uniform)
+        take_integers_for(entrant, leads);
+    }
+  }
+
+  /// No program could make the call on floating-point numbers, so neither does the benchmark.
+  void take_integers_for(const Entrant& entrant, bool speaks) {
+    const std::string why =
+        fmt::format("{} is not uniform, so it serves no floating-point call", entrant.name);
+    if (!call_.type.empty()) throw Error(Cause::schedule, why + "; give --type an integer type");
+    spec_.type = Type::i32;
+    if (speaks) fmt::print(stderr, "tutti: {}; timing i32\n", why);
   }
 
   int run_rank(int local_rank) {
-    runtime::Settings settings = job_.settings_of(local_rank);
-    settings.progress_thread |= overlap_;
-    Team team(settings);
-    if (local_rank < 0) check_job(team.case_of(spec_.root, spec_.parameters), team.ranks_here());
-    bench::Report report(spec_, proof_, json_);
+    Context::Options options = job_.context_options(local_rank);
+    if (method_.overlap) options.settings["TUTTI_PROGRESS_THREAD"] = "1";
+    if (!wants_mpi()) return run_team(Team(options), nullptr);
+    const std::unique_ptr<bench::MpiLibrary> mpi = bench::open_mpi_library(mpi_path_);
+    options.on_idle = [&] { mpi->make_progress(); };
+    const int status = run_team(Team(options, mpi->exchange()), mpi.get());
+    mpi->finalize();
+    return status;
+  }
+
+  int run_team(Team team, bench::MpiLibrary* mpi) {
+    if (job_.local_ranks() == 0) check_job(team.placement(), team.ranks_here(), team.leads());
+    bench::Results results{spec_, team.placement()};
+    bench::Contestants contestants;
+    for (const Entrant& entrant : entrants_) {
+      results.names.push_back(entrant.name);
+      contestants.push_back(mpi != nullptr && entrant.source == Source::mpi
+                                ? mpi->make_contestant(spec_.in_place)
+                                : bench::make_contestant(team, entrant.algorithm));
+    }
     std::uint64_t wrong = 0;
     for (const std::uint64_t bytes : sizes_) {
-      const bench::Row row = measure(team, bytes);
-      wrong += row.wrong;
-      if (team.leads()) report.add(row);
+      for (bench::Result& row : bench::measure(team, contestants, spec_, bytes, method_)) {
+        wrong += row.wrong;
+        results.rows.push_back(std::move(row));
+        if (team.leads() && !json_ && !csv_) print_now(bench::table_lines(results));
+      }
     }
-    if (team.leads()) report.finish();
+    if (team.leads()) write_rest(results);
     if (team.leads() && wrong != 0) fmt::print(stderr, "tutti: error: {} elements were wrong\n", wrong);
     // No rank may end the job before the report is out.
     team.meet();
     return wrong == 0 ? 0 : 1;
   }
 
-  bench::Row measure(Team& team, std::uint64_t bytes) {
-    Trial trial(team, spec_, bytes);
-    bench::Row row{.problem = trial.problem(),
-                   .transport = transports_of(team, trial.program()),
-                   .engine = trial.program().engine(),
-                   .calls = calls_.value_or(default_iterations(trial.problem())),
-                   .compile_seconds = trial.compile_seconds(),
-                   .code_source = trial.code_source()};
-    row.traffic_calls = std::min(row.calls, trial.longest_batch());
-    trial.time_batch(row.traffic_calls);
-    std::vector<double> times;
-    std::vector<double> ratios;
-    for (std::size_t done = 0; done < row.calls; done += row.traffic_calls) {
-      const std::size_t calls = std::min(row.calls - done, row.traffic_calls);
-      times.push_back(trial.time_batch(calls));
-      if (calls == row.traffic_calls) row.traffic = trial.batch_traffic();
-      if (exchange_) ratios.push_back(times.back() / exchange_->time_batch(team, calls));
-    }
-    row.seconds = bench::median(times);
-    if (exchange_) row.over_bare = bench::median(ratios);
-    if (overlap_) row.overlap = measure_overlap(trial, std::min<std::size_t>(row.calls, 50));
-    row.wrong = team.total(trial.wrong_elements());
-    return row;
+  void write_rest(const bench::Results& results) const {
+    if (json_) print_now(bench::to_json(results));
+    if (csv_) print_now(bench::to_csv(results));
+    if (plot_.empty()) return;
+    const Draft draft(plot_);
+    draft.write(bench::to_svg(results));
+    draft.commit();
   }
 
-  /// The share of a blocking call's time that a rank is spared if it sleeps that long between start and wait.
-  static double measure_overlap(Trial& trial, std::size_t pairs) {
-    std::vector<double> shares;
-    while (shares.size() < pairs) {
-      const double blocking = trial.time_batch(1);
-      shares.push_back(std::max(0.0, 1 - trial.time_around_sleep(blocking) / blocking));
-    }
-    return bench::median(shares);
-  }
-
-  std::string word_;
+  std::vector<std::string> words_;
   std::string bytes_ = "8..16M";
   std::string iterations_;
   JobOptions job_;
   CallOptions call_;
-  bool overlap_ = false;
+  bool stable_ = false;
   bool bare_ = false;
+  std::string mpi_path_;
   bool json_ = false;
+  bool csv_ = false;
+  std::string plot_;
 
+  std::vector<Entrant> entrants_;
   std::vector<std::uint64_t> sizes_;
-  std::optional<std::size_t> calls_;
   bench::TrialSpec spec_;
-  std::string proof_;
-  std::optional<bench::BareExchange> exchange_;
+  bench::Method method_;
 };
 
 }  // namespace

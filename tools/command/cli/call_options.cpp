@@ -21,32 +21,31 @@ Enum parse_named(std::string_view option, const std::string& text, std::optional
 }  // namespace
 
 void CallOptions::declare(Arguments& arguments) {
-  arguments.text("--type", type, "The elements: i8 to i64, u8 to u64, f16, bf16, f32 or f64");
+  arguments.text("--type", type, "The elements: i8 to i64, u8 to u64, f16, bf16, f32 or f64 (default: f32)");
   arguments.text("--op", op, "sum, avg, prod, min, max, land, lor, lxor, band, bor, bxor, minloc or maxloc");
   arguments.text("--root", root, "The root, in kinds that have one");
   arguments.flag("--in-place", in_place, "Input and output share their memory");
   arguments.list("--set", assignments, "A parameter of the schedule, as NAME=VALUE");
-  arguments.text("--hosts", hosts, "Each rank's host, such as 0,1,1,0");
 }
 
-bench::TrialSpec CallOptions::parse(const dsl::Definition& definition, int size) const {
-  const dsl::KindTraits& kind = dsl::traits(definition.kind);
-  bench::TrialSpec spec{.definition = &definition,
-                        .parameters = parse_parameters(assignments),
-                        .type = parse_type(type),
+bench::TrialSpec CallOptions::parse(dsl::Kind kind, int size) const {
+  const dsl::KindTraits& traits = dsl::traits(kind);
+  bench::TrialSpec spec{.kind = kind,
+                        .type = type.empty() ? Type::f32 : parse_type(type),
                         .op = parse_named("--op", op, compiler::op_named(op), compiler::op_count),
                         .root = static_cast<int>(parse_integer("--root", root, 0, size - 1)),
                         .in_place = in_place};
-  if (kind.reduces && runtime::find_kernel(spec.type, spec.op) == nullptr) {
-    throw UsageError(fmt::format("--op {} is for integers, not for --type {}", op, type));
+  if (traits.reduces && runtime::find_kernel(spec.type, spec.op) == nullptr) {
+    throw UsageError(
+        fmt::format("--op {} is for integers, not for --type {}", op, runtime::name_of(spec.type)));
   }
-  if (!kind.rooted) spec.root = 0;
-  try {
-    const compiler::Expander trial(definition, {.parameters = spec.parameters});
-  } catch (const std::invalid_argument& error) {
-    throw UsageError(error.what());
-  }
+  if (!traits.rooted) spec.root = 0;
   return spec;
+}
+
+api::Placement placement_of(const compiler::Case& group) {
+  return {
+      .size = group.size, .hosts = group.hosts, .find_levels = [levels = group.levels] { return levels; }};
 }
 
 Type parse_type(const std::string& text) {

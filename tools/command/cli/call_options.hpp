@@ -9,17 +9,19 @@
 namespace tutti::cli {
 
 struct CallOptions {
-  std::string type = "f32";
+  std::string type;  ///< Empty for the default.
   std::string op = "sum";
   std::string root = "0";
   bool in_place = false;
   std::vector<std::string> assignments;
-  std::string hosts;
 
   void declare(Arguments& arguments);
   /// For a group of at most `size`.
-  [[nodiscard]] bench::TrialSpec parse(const dsl::Definition& definition, int size) const;
+  [[nodiscard]] bench::TrialSpec parse(dsl::Kind kind, int size) const;
 };
+
+/// What the library would know of a group that is placed so.
+api::Placement placement_of(const compiler::Case& group);
 
 Type parse_type(const std::string& text);
 engine::Transport parse_transport(const std::string& text);

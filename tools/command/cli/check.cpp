@@ -13,6 +13,7 @@
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/sweep.hpp"
 #include "tools/command/cli/values.hpp"
+#include "tools/command/cli/variants.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -25,7 +26,8 @@ struct Outcome {
   std::string word;
   const dsl::Definition* definition = nullptr;
   Verdict verdict;
-  bool is_clean_library = false;  ///< A file with only functions and patterns, and no fault in them.
+  const Variant* variant = nullptr;  ///< It holds the definition.
+  bool is_clean_library = false;     ///< A file with only functions and patterns, and no fault in them.
 
   [[nodiscard]] bool is_ok() const { return is_clean_library || verdict.sound(); }
 };
@@ -53,8 +55,7 @@ std::vector<std::pair<const char*, bool>> properties_of(const Outcome& outcome) 
 
 void print_text(const Outcome& outcome) {
   const Verdict& verdict = outcome.verdict;
-  const std::string name =
-      outcome.definition != nullptr ? catalog::full_name(*outcome.definition) : outcome.word;
+  const std::string name = outcome.definition != nullptr ? outcome.variant->name : outcome.word;
   std::fflush(stdout);
   if (verdict.failure) {
     fmt::print(stderr, "{}{}: failed\n", dsl::render(verdict.failure->diagnostic), name);
@@ -143,7 +144,7 @@ Json to_json(const Outcome& outcome) {
   const Verdict& verdict = outcome.verdict;
   Json json{{"argument", outcome.word}, {"ok", outcome.is_ok()}};
   if (outcome.definition != nullptr) {
-    json["name"] = catalog::full_name(*outcome.definition);
+    json["name"] = outcome.variant->name;
     json["cases"] = verdict.cases;
     json["sizes"] = verdict.sizes;
     json["skipped_sizes"] = verdict.refused_sizes;
@@ -178,12 +179,15 @@ class Check final : public Command {
     compiler::Sweep sweep = options_.parse();
     if (!root_.empty())
       sweep.root = static_cast<int>(parse_integer("--root", root_, 0, sweep.sizes.back() - 1));
-    std::vector<Outcome> outcomes = load();
-    if (all_loaded_) refuse_unknown_parameters(sweep.parameters, {definitions_.begin(), definitions_.end()});
+    std::vector<Outcome> outcomes = load(sweep.parameters);
+    if (all_loaded_) refuse_unused(sweep.parameters, {variants_.begin(), variants_.end()});
     bool all_ok = true;
     Json results = Json::array();
     for (Outcome& outcome : outcomes) {
-      if (outcome.definition != nullptr) outcome.verdict = prove(*outcome.definition, sweep);
+      if (outcome.variant != nullptr) {
+        sweep.parameters = outcome.variant->parameters;
+        outcome.verdict = prove(*outcome.definition, sweep);
+      }
       all_ok = all_ok && outcome.is_ok();
       if (json_) {
         results.push_back(to_json(outcome));
@@ -198,14 +202,16 @@ class Check final : public Command {
 
  private:
   /// Before any proof begins, so that wrong usage shows at once.
-  std::vector<Outcome> load() {
+  std::vector<Outcome> load(const compiler::Parameters& common) {
     std::vector<Outcome> outcomes;
     for (const std::string& word : words_) {
       try {
-        std::vector<dsl::Definition> found = find_schedules(word);
+        std::vector<Variant> found = find_variants(word, common);
         if (found.empty()) outcomes.push_back({.word = word, .is_clean_library = defines_something(word)});
-        for (dsl::Definition& definition : found)
-          outcomes.push_back({word, &definitions_.emplace_back(std::move(definition))});
+        for (Variant& variant : found) {
+          const Variant& kept = variants_.emplace_back(std::move(variant));
+          outcomes.push_back({.word = word, .definition = &kept.definition, .variant = &kept});
+        }
       } catch (const dsl::Error& error) {
         outcomes.push_back({word, nullptr, {.failure = compiler::Failure{error.diagnostic()}}});
         all_loaded_ = false;
@@ -218,7 +224,7 @@ class Check final : public Command {
   SweepOptions options_;
   std::string root_;
   bool json_ = false;
-  std::deque<dsl::Definition> definitions_;
+  std::deque<Variant> variants_;
   bool all_loaded_ = true;
 };
 

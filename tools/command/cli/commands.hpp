@@ -16,6 +16,7 @@ std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_compile();
 std::unique_ptr<Command> make_cost();
 std::unique_ptr<Command> make_draw();
+std::unique_ptr<Command> make_import();
 std::unique_ptr<Command> make_list();
 std::unique_ptr<Command> make_info();
 
@@ -30,6 +31,7 @@ inline std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(make_compile());
   commands.push_back(make_draw());
   commands.push_back(make_cost());
+  commands.push_back(make_import());
   commands.push_back(make_list());
   commands.push_back(make_info());
   return commands;

@@ -15,6 +15,7 @@
 #include "tools/command/cli/output_file.hpp"
 #include "tools/command/cli/sweep.hpp"
 #include "tools/command/cli/values.hpp"
+#include "tools/command/cli/variants.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -80,13 +81,18 @@ class Compile final : public Command {
   }
 
   int run() override {
-    const compiler::Sweep sweep = options_.parse();
+    compiler::Sweep sweep = options_.parse();
     check_usage();
-    const std::vector<dsl::Definition> definitions = load();
-    refuse_unknown_parameters(sweep.parameters, definitions);
+    const std::vector<Variant> variants = load(sweep.parameters);
+    refuse_unused(sweep.parameters, variants);
+    std::vector<dsl::Definition> definitions;
     std::vector<compiler::Compilation> compilations;
-    compilations.reserve(definitions.size());
-    for (const dsl::Definition& definition : definitions) compilations.push_back(compile(definition, sweep));
+    definitions.reserve(variants.size());
+    compilations.reserve(variants.size());
+    for (const Variant& variant : variants) {
+      sweep.parameters = variant.parameters;
+      compilations.push_back(compile(definitions.emplace_back(variant.definition), sweep));
+    }
 
     std::list<Draft> drafts;
     if (!depfile_.empty()) drafts.emplace_back(depfile_).write(depfile_text(source_, definitions));
@@ -116,26 +122,30 @@ class Compile final : public Command {
   }
 
   /// Each schedule once, however often it is named.
-  [[nodiscard]] std::vector<dsl::Definition> load() const {
-    std::vector<dsl::Definition> definitions;
+  [[nodiscard]] std::vector<Variant> load(const compiler::Parameters& common) const {
+    std::vector<Variant> variants;
     for (const std::string& word : words_) {
-      for (dsl::Definition& found : find_schedules(word)) {
-        const std::string handle = compiler::handle_name(found, prefix_);
-        const auto namesake = std::find_if(definitions.begin(), definitions.end(), [&](const auto& other) {
-          return compiler::handle_name(other, prefix_) == handle;
+      for (Variant& found : find_variants(word, common)) {
+        const std::string handle = compiler::handle_name(found.definition, prefix_);
+        const auto namesake = std::find_if(variants.begin(), variants.end(), [&](const Variant& other) {
+          return compiler::handle_name(other.definition, prefix_) == handle;
         });
-        if (namesake == definitions.end()) {
-          definitions.push_back(std::move(found));
-        } else if (namesake->fingerprint != found.fingerprint) {
+        if (namesake == variants.end()) {
+          variants.push_back(std::move(found));
+        } else if (namesake->definition.fingerprint != found.definition.fingerprint) {
+          const dsl::Location& first = *namesake->definition.where;
+          const dsl::Location& second = *found.definition.where;
           throw UsageError(fmt::format(
               "{}:{} and {}:{} would both be called {}; rename one, or compile it apart with --prefix",
-              namesake->where->source->name, namesake->where->line, found.where->source->name,
-              found.where->line, handle));
+              first.source->name, first.line, second.source->name, second.line, handle));
+        } else if (namesake->parameters != found.parameters) {
+          throw UsageError(fmt::format("{} and {} would both be called {}; compile one apart with --prefix",
+                                       namesake->name, found.name, handle));
         }
       }
     }
-    if (definitions.empty()) throw std::runtime_error("nothing to compile: no file named defines a schedule");
-    return definitions;
+    if (variants.empty()) throw std::runtime_error("nothing to compile: no file named defines a schedule");
+    return variants;
   }
 
   std::vector<std::string> words_;

@@ -1,26 +1,29 @@
 // `tutti cost`: counts what schedules do, and predicts how long they take.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
-#include "compiler/catalog/catalog.hpp"
 #include "compiler/cost/goal.hpp"
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/meter.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/reduce/reduction.hpp"
+#include "runtime/select/select.hpp"
 #include "runtime/transport/short_bytes.hpp"
 #include "tools/command/cli/call_options.hpp"
 #include "tools/command/cli/commands.hpp"
 #include "tools/command/cli/cost_report.hpp"
+#include "tools/command/cli/lineup.hpp"
 #include "tools/command/cli/model_options.hpp"
 #include "tools/command/cli/output_file.hpp"
 #include "tools/command/cli/placement_options.hpp"
-#include "tools/command/cli/sweep.hpp"
 #include "tools/command/cli/values.hpp"
 
 namespace tutti::cli {
 namespace {
+
+constexpr std::size_t most_panels = 12;
 
 class Cost final : public Command {
  public:
@@ -30,7 +33,9 @@ class Cost final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
+    arguments.list(
+        "SCHEDULE", words_,
+        "Files, FILE:NAME or built-ins, each with :NAME=VALUE,... if you like; auto for the rules' choice");
     arguments.text("-n,--ranks", ranks_,
                    "Group sizes, such as 2..8,65536 (default: 16, or that of the placement)");
     arguments.text("--bytes", bytes_, "One rank's count in bytes, such as 8..1M (default: 8,1K,32K,1M)");
@@ -41,32 +46,42 @@ class Cost final : public Command {
     model_.declare(arguments);
     arguments.text("--goal", goal_, "Write the one call asked for to this file, for LogGOPSim");
     arguments.flag("--json", json_, "Print JSON");
+    arguments.text("--plot", plot_,
+                   "Also draw the predicted times into this SVG file, a panel for each group size");
   }
 
   int run() override {
     CostReport report{.model = model_.parse()};
     const std::vector<int> sizes = parse_sizes();
-    report.names = load();
-    for (const dsl::Definition& definition : definitions_) report.kinds.push_back(definition.kind);
+    entrants_ = parse_lineup(words_, parse_parameters(settings_));
+    for (const Entrant& entrant : entrants_) {
+      check_entrant(entrant);
+      report.names.push_back(entrant.name);
+      report.kinds.push_back(entrant.kind);
+    }
     report.bytes = parse_byte_counts();
-    const compiler::Parameters parameters = parse_parameters(settings_);
-    refuse_unknown_parameters(parameters, definitions_);
+    if (!plot_.empty()) check_output("--plot", plot_);
+    if (!plot_.empty() && sizes.size() > most_panels)
+      throw UsageError(fmt::format("--plot draws at most {} group sizes", most_panels));
     const auto root = static_cast<int>(parse_integer("--root", root_, 0, sizes.front() - 1));
-    if (!goal_.empty() && definitions_.size() * sizes.size() * report.bytes.size() != 1)
+    if (!goal_.empty() && entrants_.size() * sizes.size() * report.bytes.size() != 1)
       throw UsageError("--goal takes one call: give one schedule, one size in --ranks and one in --bytes");
-    refuse_source("--goal", goal_, definitions_.front());
     if (goal_ == "-" && json_) throw UsageError("--goal - and --json can't both have standard output");
 
     for (const int size : sizes) {
       compiler::Case group = place(size);
       group.root = root;
-      group.parameters = parameters;
       add_group(report, group);
     }
     if (json_) {
       print_json(report);
     } else if (goal_ != "-") {
       print_tables(report);
+    }
+    if (!plot_.empty()) {
+      const Draft draft(plot_);
+      draft.write(to_svg(report));
+      draft.commit();
     }
     return report.is_ok() ? 0 : 1;
   }
@@ -80,8 +95,8 @@ class Cost final : public Command {
 
   /// Ascending, each once.
   [[nodiscard]] std::vector<std::uint64_t> parse_byte_counts() const {
-    const bool has_data = std::ranges::any_of(definitions_, [](const dsl::Definition& definition) {
-      return dsl::traits(definition.kind).output != dsl::Rows::none;
+    const bool has_data = std::ranges::any_of(entrants_, [](const Entrant& entrant) {
+      return dsl::traits(entrant.kind).output != dsl::Rows::none;
     });
     const char* usual = has_data ? "8,1K,32K,1M" : "0";
     const std::vector<std::uint64_t> listed = parse_byte_list("--bytes", bytes_.empty() ? usual : bytes_);
@@ -89,19 +104,11 @@ class Cost final : public Command {
     return {sorted.begin(), sorted.end()};
   }
 
-  /// Returns their names. A schedule whose name is taken goes by the word that found it.
-  std::vector<std::string> load() {
-    std::vector<std::string> names;
-    for (const std::string& word : words_) {
-      std::vector<dsl::Definition> found = find_schedules(word);
-      if (found.empty()) throw UsageError(fmt::format("{} defines no schedule", word));
-      for (dsl::Definition& definition : found) {
-        const std::string name = catalog::full_name(definition);
-        names.push_back(std::ranges::count(names, name) == 0 ? name : word + ":" + definition.name);
-        definitions_.push_back(std::move(definition));
-      }
-    }
-    return names;
+  void check_entrant(const Entrant& entrant) const {
+    if (entrant.source == Entrant::Source::mpi)
+      throw UsageError("what an MPI library does is not known, so only `tutti bench` takes `mpi`");
+    for (const auto& [option, path] : {std::pair{"--goal", goal_}, std::pair{"--plot", plot_}})
+      refuse_source(option, path, entrant.algorithm ? entrant.algorithm->definition : dsl::Definition{});
   }
 
   /// A group that is sure to be over the limit needs no hosts.
@@ -113,9 +120,10 @@ class Cost final : public Command {
 
   void add_group(CostReport& report, const compiler::Case& group) const {
     CostReport::Group result{group.size, static_cast<int>(compiler::HostNumbers(group.hosts).sizes.size())};
-    for (const dsl::Definition& definition : definitions_) {
+    for (const Entrant& entrant : entrants_) {
       try {
-        result.cells.push_back(cost(report, definition, group));
+        result.cells.push_back(entrant.algorithm ? cost(report, *entrant.algorithm, group, report.bytes)
+                                                 : cost_of_rules(report, entrant.kind, group));
       } catch (const dsl::Error& error) {
         result.cells.push_back({.error = error.what()});
         const auto failed = [&](const CostReport::Group& earlier) {
@@ -130,20 +138,53 @@ class Cost final : public Command {
     report.groups.push_back(std::move(result));
   }
 
-  [[nodiscard]] CostReport::Cell cost(const CostReport& report, const dsl::Definition& definition,
-                                      const compiler::Case& group) const {
+  /// Each run of sizes for which the rules choose alike is one survey, and a note names its schedule.
+  [[nodiscard]] CostReport::Cell cost_of_rules(const CostReport& report, dsl::Kind kind,
+                                               const compiler::Case& group) const {
+    const api::Selector selector(runtime::Settings::from_environment());
+    api::Placement placement = placement_of(group);
+    if (compiler::HostNumbers(group.hosts).sizes.size() == 1) placement.hosts.clear();
+    const auto choose = [&](std::uint64_t bytes) {
+      const api::Query query{
+          .kind = kind,
+          .root = dsl::traits(kind).rooted ? group.root : 0,
+          .bytes = bytes,
+          .needs = {.uniform = kind == dsl::Kind::allreduce && is_floating(parse_type(type_))}};
+      return selector.select(query, placement).algorithm;
+    };
+    CostReport::Cell whole;
+    for (auto first = report.bytes.begin(); first != report.bytes.end();) {
+      const api::SharedAlgorithm chosen = choose(*first);
+      const auto end = std::find_if(first, report.bytes.end(), [&](std::uint64_t bytes) {
+        return choose(bytes)->identity != chosen->identity;
+      });
+      const CostReport::Cell part = cost(report, *chosen, group, {first, end});
+      whole.calls.insert(whole.calls.end(), part.calls.begin(), part.calls.end());
+      whole.notes.push_back(fmt::format("on {}, from {} bytes it is {}{}{}",
+                                        compiler::counted(group.size, "rank"), *first, chosen->name,
+                                        chosen->parameter_text.empty() ? "" : " ", chosen->parameter_text));
+      whole.notes.insert(whole.notes.end(), part.notes.begin(), part.notes.end());
+      first = end;
+    }
+    return whole;
+  }
+
+  [[nodiscard]] CostReport::Cell cost(const CostReport& report, const api::Algorithm& algorithm,
+                                      const compiler::Case& group,
+                                      const std::vector<std::uint64_t>& sizes) const {
+    const dsl::Definition& definition = algorithm.definition;
     const dsl::KindTraits& kind = dsl::traits(definition.kind);
     const std::uint64_t element = runtime::bytes_of(parse_type(type_));
     compiler::Case own = group;
     if (!kind.rooted) own.root = 0;
-    own.parameters = own_parameters(definition, group.parameters);
+    own.parameters = algorithm.parameters;
     const auto outcome = compiler::survey(definition, own);
     if (const auto* refusal = std::get_if<compiler::Refusal>(&outcome))
       return {
           .notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
     const auto& survey = std::get<compiler::Survey>(outcome);
     CostReport::Cell cell{.notes = survey.caveats};
-    for (const std::uint64_t bytes : report.bytes) {
+    for (const std::uint64_t bytes : sizes) {
       const std::uint64_t unit = kind.reduces ? element : 1;
       const compiler::Ruler ruler{survey.outline.pieces(), (bytes + unit - 1) / unit, unit};
       cell.calls.push_back(
@@ -168,7 +209,8 @@ class Cost final : public Command {
   ModelOptions model_;
   std::string goal_;
   bool json_ = false;
-  std::vector<dsl::Definition> definitions_;
+  std::string plot_;
+  std::vector<Entrant> entrants_;
 };
 
 }  // namespace

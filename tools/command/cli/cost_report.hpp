@@ -44,4 +44,7 @@ struct CostReport {
 void print_tables(const CostReport& report);
 void print_json(const CostReport& report);
 
+/// The predicted times, with a panel for each group.
+std::string to_svg(const CostReport& report);
+
 }  // namespace tutti::cli

@@ -7,6 +7,7 @@
 #include "tools/command/cli/output_file.hpp"
 #include "tools/command/cli/placement_options.hpp"
 #include "tools/command/cli/values.hpp"
+#include "tools/command/cli/variants.hpp"
 #include "tools/command/draw/svg.hpp"
 
 namespace tutti::cli {
@@ -66,13 +67,14 @@ class Draw final : public Command {
   }
 
   int run() override {
-    const dsl::Definition definition = find_schedule(word_);
+    const Variant variant = find_variant(word_, parse_parameters(settings_));
+    const dsl::Definition& definition = variant.definition;
     refuse_source("-o", output_, definition);
     for (const char* ending : {".png", ".pdf", ".jpg", ".jpeg"}) {
       if (output_.ends_with(ending)) throw UsageError("-o: pictures are SVG; end the name in .svg");
     }
     try {
-      write_picture(definition, parse_case(definition));
+      write_picture(definition, parse_case(variant));
     } catch (const std::invalid_argument& error) {
       throw UsageError(error.what());
     }
@@ -80,13 +82,13 @@ class Draw final : public Command {
   }
 
  private:
-  [[nodiscard]] compiler::Case parse_case(const dsl::Definition& definition) const {
+  [[nodiscard]] compiler::Case parse_case(const Variant& variant) const {
     const auto size =
         static_cast<int>(parse_integer("--ranks", placement_.ranks_or(ranks_, "8"), 1, draw::max_ranks));
     const auto root = static_cast<int>(parse_integer("--root", root_, 0, size - 1));
     compiler::Case group = placement_.place(size);
-    group.root = dsl::traits(definition.kind).rooted ? root : 0;
-    group.parameters = parse_parameters(settings_);
+    group.root = dsl::traits(variant.definition.kind).rooted ? root : 0;
+    group.parameters = variant.parameters;
     return group;
   }
 

@@ -1,32 +1,34 @@
 // The options that say which ranks run, and on what, shared by the subcommands that time calls.
 #pragma once
 
-#include "runtime/base/plans.hpp"
-#include "runtime/base/settings.hpp"
-#include "tools/command/cli/command.hpp"
+#include <tutti/tutti.hpp>
+
+#include "tools/command/cli/placement_options.hpp"
 
 namespace tutti::cli {
 
 class JobOptions {
  public:
   void declare(Arguments& arguments);
-  /// Takes the text of `--hosts`, and reads the settings. Comes before the rest.
-  void parse(const std::string& hosts);
+  /// Comes before the rest. Throws for a wrong setting too, and if the JIT was asked for and is not there.
+  void parse();
 
   /// 0 if this process is one rank of a launcher's job.
   [[nodiscard]] int local_ranks() const { return local_ranks_; }
-  [[nodiscard]] const std::vector<int>& hosts() const { return hosts_; }
-  [[nodiscard]] runtime::Settings settings_of(int local_rank) const;
-  /// Throws if the JIT was asked for and is not there.
-  [[nodiscard]] compiler::Engine choose_engine() const;
+  /// Where the local ranks are to believe that they run.
+  [[nodiscard]] const compiler::Case& local_group() const { return local_group_; }
+  /// The group that the options describe, for a command that starts no ranks. It needs no `parse`.
+  [[nodiscard]] compiler::Case described_group() const;
+  /// The settings that the options stand for. Under a launcher, `local_rank` is -1.
+  [[nodiscard]] Context::Options context_options(int local_rank) const;
 
  private:
   std::string ranks_;
   std::string transport_;
   std::string engine_;
+  PlacementOptions placement_;
   int local_ranks_ = 0;
-  std::vector<int> hosts_;
-  runtime::Settings settings_;
+  compiler::Case local_group_;
 };
 
 }  // namespace tutti::cli

@@ -2,17 +2,31 @@
 #include <fmt/format.h>
 
 #include "compiler/backends/cpp/cpp.hpp"
+#include "compiler/catalog/catalog.hpp"
 #include "compiler/pipeline.hpp"
+#include "runtime/call/call_program.hpp"
+#include "runtime/jit/jit.hpp"
 #include "runtime/transport/short_bytes.hpp"
-#include "tools/command/bench/make_program.hpp"
 #include "tools/command/cli/call_options.hpp"
 #include "tools/command/cli/commands.hpp"
+#include "tools/command/cli/placement_options.hpp"
 #include "tools/command/cli/values.hpp"
+#include "tools/command/cli/variants.hpp"
 
 namespace tutti::cli {
 namespace {
 
 enum class Stage : std::uint8_t { schedule, passes, plan, cpp, llvm };
+
+void require_proof(const dsl::Definition& definition, const compiler::Case& group) {
+  const compiler::Verdict verdict = compiler::verify_group(definition, group);
+  if (verdict.failure) throw dsl::Error(verdict.failure->diagnostic);
+  if (verdict.sound()) return;
+  // If a `require` refuses the group, this throws its message.
+  compiler::expand_one(definition, group, 0);
+  throw Error(Cause::schedule,
+              fmt::format("{} could not be verified: {}", catalog::full_name(definition), verdict.note));
+}
 
 class ShowCommand final : public Command {
  public:
@@ -22,45 +36,49 @@ class ShowCommand final : public Command {
   }
 
   void declare(Arguments& arguments) override {
-    arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/ring");
-    arguments.text("-n,--ranks", ranks_, "The size of the group (default: 4, or that of --hosts)");
+    arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/knomial:radix=2");
+    arguments.text("-n,--ranks", ranks_, "The size of the group (default: 4, or that of the placement)");
     arguments.text("--rank", rank_, "Whose part to print");
     arguments.text("--stage", stage_, "schedule (as written), passes (after each one), plan, cpp or llvm");
     arguments.text("--bytes", bytes_, "For llvm: the size of one rank's row");
     arguments.text("--transport", transport_,
                    "For llvm: shm, verbs or tcp; by default shm within a host, else verbs");
     call_.declare(arguments);
+    placement_.declare(arguments, "all on one host");
   }
 
   int run() override {
     const auto stage =
         static_cast<Stage>(parse_choice("--stage", stage_, {"schedule", "passes", "plan", "cpp", "llvm"}));
-    const auto size = static_cast<int>(
-        parse_integer("--ranks", ranks_or_default(ranks_, call_.hosts, "4"), 1, max_group_size));
+    const auto size =
+        static_cast<int>(parse_integer("--ranks", placement_.ranks_or(ranks_, "4"), 1, max_group_size));
     const auto rank = static_cast<int>(parse_integer("--rank", rank_, 0, size - 1));
     const std::uint64_t bytes = parse_bytes("--bytes", bytes_);
-    const std::vector<int> hosts = parse_hosts(call_.hosts, size);
-    const dsl::Definition definition = find_schedule(word_);
-    const bench::TrialSpec spec = call_.parse(definition, size);
-    const compiler::Case group{size, spec.root, hosts, spec.parameters};
+    compiler::Case group = placement_.place(size);
+    const Variant variant = find_variant(word_, parse_parameters(call_.assignments));
+    const dsl::Definition& definition = variant.definition;
+    const bench::TrialSpec spec = call_.parse(definition.kind, size);
+    group.root = spec.root;
+    group.parameters = variant.parameters;
     const compiler::Target target{spec.in_place ? bench::in_place_overlap(definition.kind, rank, spec.root)
                                                 : compiler::Overlap::none};
 
     // A faulty schedule can be shown as written, which helps to mend it. The later stages assume a sound one.
-    if (stage != Stage::schedule) bench::prove(definition, group);
+    if (stage != Stage::schedule) require_proof(definition, group);
     if (stage == Stage::schedule || stage == Stage::passes) {
       compiler::Schedule schedule = compiler::expand_one(definition, group, rank);
       fmt::print("{}", compiler::to_text(schedule));
       if (stage == Stage::passes) print_passes(schedule, target);
       return 0;
     }
-    const auto plan = compiler::make_plan(definition, group, rank, target);
     if (stage != Stage::llvm) {
+      const auto plan = compiler::make_plan(definition, group, rank, target);
       fmt::print("{}", stage == Stage::plan ? compiler::to_text(*plan) : compiler::to_cpp(*plan));
       return 0;
     }
     const auto program =
-        compiler::make_program(plan, definition, group, spec.problem(bytes, size).count, spec.type, spec.op);
+        api::make_program(*api::make_algorithm(definition, group.parameters), placement_of(group), rank,
+                          bench::call_for(spec.problem(bytes, size)), target.overlap);
     print_llvm(*program, group, rank);
     return 0;
   }
@@ -94,6 +112,7 @@ class ShowCommand final : public Command {
   std::string bytes_ = "8";
   std::string transport_;
   CallOptions call_;
+  PlacementOptions placement_;
 };
 
 }  // namespace

@@ -10,7 +10,6 @@
 #include "tools/command/cli/job_options.hpp"
 #include "tools/command/cli/model_options.hpp"
 #include "tools/command/cli/output_file.hpp"
-#include "tools/command/cli/placement_options.hpp"
 #include "tools/command/cli/sweep.hpp"
 #include "tools/command/cli/values.hpp"
 #include "tools/command/tune/contest.hpp"
@@ -21,19 +20,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Splits at the commas outside brackets.
 std::vector<std::string> split_list(const std::string& text) {
-  std::vector<std::string> words(1);
-  int depth = 0;
-  for (const char c : text) {
-    depth += (c == '[' || c == '(' ? 1 : 0) - (c == ']' || c == ')' ? 1 : 0);
-    if (c == ',' && depth == 0) {
-      words.emplace_back();
-    } else {
-      words.back() += c;
-    }
-  }
-  return words;
+  const std::vector<std::string_view> items = api::split_outside_brackets(text);
+  if (items.empty()) throw UsageError(fmt::format("`{}` is an empty list", text));
+  return {items.begin(), items.end()};
 }
 
 class TuneCommand final : public Command {
@@ -48,7 +38,6 @@ class TuneCommand final : public Command {
     arguments.text("-o,--output", output_,
                    "The rules file, for TUTTI_RULES; its rules for other kinds and groups are kept");
     job_.declare(arguments);
-    placement_.declare(arguments, "all on one");
     arguments.text("--kinds", kinds_text_, "The collectives to tune, with commas between; by default all");
     arguments.text("--bytes", bytes_, "The sizes of one rank's row: a range that doubles, or a list");
     arguments.list("--try", tries_, "The values to try for a parameter, as NAME=VALUE,VALUE");
@@ -62,17 +51,17 @@ class TuneCommand final : public Command {
   int run() override {
     if (!by_model_ && to_text(model_.parse()) != to_text(compiler::Model{}))
       throw UsageError("the options that describe a machine's speeds need --model");
-    if (!by_model_) job_.parse(placement_.given() ? fmt::format("{}", fmt::join(machine().hosts, ",")) : "");
+    if (!by_model_) job_.parse();
     parse_kinds();
     contest_.sizes = parse_byte_list("--bytes", bytes_);
     std::ranges::sort(contest_.sizes);
     contest_.sizes.erase(std::ranges::unique(contest_.sizes).begin(), contest_.sizes.end());
     contest_.rounds = static_cast<int>(parse_integer("--rounds", rounds_, 1, 10'000));
+    take_values_from_words();
     gather_entries();
     parse_values();
     if (by_model_) return run_model();
     if (job_.local_ranks() != 0) old_rules();
-    contest_.engine = job_.choose_engine();
     return bench::run_ranks(job_.local_ranks(), [this](int local_rank) { return run_rank(local_rank); });
   }
 
@@ -83,6 +72,16 @@ class TuneCommand final : public Command {
     for (const dsl::KindTraits& kind : dsl::kind_traits) names.emplace_back(kind.name);
     for (const std::string& name : kinds_text_.empty() ? names : split_list(kinds_text_)) {
       kinds_.insert(static_cast<dsl::Kind>(parse_choice("--kinds", name, names)));
+    }
+  }
+
+  /// FILE:NAME=VALUES is short for FILE and --try NAME=VALUES.
+  void take_values_from_words() {
+    for (std::string& word : files_) {
+      std::string_view schedule = word;
+      for (const auto& [name, values] : api::take_parameters(schedule))
+        tries_.push_back(fmt::format("{}={}", name, values));
+      word = std::string{schedule};
     }
   }
 
@@ -131,19 +130,9 @@ class TuneCommand final : public Command {
     std::fflush(stdout);
   }
 
-  [[nodiscard]] compiler::Case machine() {
-    std::string ranks = placement_.ranks_or("", "");
-    if (ranks.empty()) {
-      job_.parse("");
-      ranks = std::to_string(job_.local_ranks());
-    }
-    compiler::Case group = placement_.place(static_cast<int>(parse_integer("-n", ranks, 1, max_group_size)));
-    group.hosts.resize(group.size);
-    return group;
-  }
-
   [[nodiscard]] int run_model() {
-    const tune::Simulation simulation{machine(), model_.parse(), contest_.sizes, contest_.verbose};
+    const tune::Simulation simulation{job_.described_group(), model_.parse(), contest_.sizes,
+                                      contest_.verbose};
     const api::Rules old = old_rules();
     fmt::print("# {} ranks, predicted with {}\n# Each winner, and its speed over the built-in choice\n",
                simulation.machine.size, to_text(simulation.model));
@@ -157,12 +146,12 @@ class TuneCommand final : public Command {
   }
 
   int run_rank(int local_rank) const {
-    bench::Team team(job_.settings_of(local_rank));
+    bench::Team team(job_.context_options(local_rank));
     const api::Rules old = team.leads() ? old_rules() : api::Rules{};
     if (team.leads()) {
       fmt::print(
           "# {} ranks; each winner's speed over the built-in choice, and how many different schedules ran\n",
-          team.group().size());
+          team.size());
     }
     api::Rules fresh;
     for (const dsl::Kind kind : kinds_) {
@@ -178,7 +167,6 @@ class TuneCommand final : public Command {
   std::vector<std::string> files_;
   std::string output_ = "tutti-rules.toml";
   JobOptions job_;
-  PlacementOptions placement_;
   bool by_model_ = false;
   ModelOptions model_;
   std::string kinds_text_;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "dsl/text.hpp"
+#include "tools/command/plot/xml_text.hpp"
 
 namespace tutti::draw {
 namespace {
@@ -53,22 +54,7 @@ std::string_view class_of(Style style) {
   return names[static_cast<std::size_t>(style)];
 }
 
-/// Text as XML, with U+FFFD for what XML can't hold.
-std::string escaped(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const auto [code, bytes] = dsl::first_character(text);
-    if (bytes == 0 || (code < ' ' && code != '\n') || code == 0xFFFE || code == 0xFFFF) {
-      result += "\uFFFD";
-    } else if (code == '&' || code == '<' || code == '>') {
-      result += fmt::format("&#{};", static_cast<int>(code));
-    } else {
-      result += text.substr(0, bytes);
-    }
-    text.remove_prefix(std::max<std::size_t>(bytes, 1));
-  }
-  return result;
-}
+using plot::escaped;
 
 int text_width(std::string_view text) {
   return letter * static_cast<int>(std::ranges::count_if(text, dsl::starts_character));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tutti/error.hpp>
 
 #include "compiler/base/hash.hpp"
 #include "runtime/base/text.hpp"
@@ -39,7 +40,7 @@ Origin origin_of(const Entry& entry, const compiler::Parameters& parameters, con
 
 bool applies(const api::Algorithm& algorithm, Origin origin, bench::Team& team) {
   try {
-    const std::optional<std::string> refusal = api::proof_of(algorithm, placement_of(team), 0)->refusal;
+    const std::optional<std::string> refusal = api::proof_of(algorithm, team.placement(), 0)->refusal;
     if (refusal && origin == Origin::user) pass_over(algorithm, *refusal, team);
     return !refusal;
   } catch (const Error& error) {
@@ -71,14 +72,9 @@ std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Val
   return combinations;
 }
 
-api::Placement placement_of(bench::Team& team) {
-  const runtime::Members& members = team.group().members();
-  return {members.size(), members.hosts(), members.crowded};
-}
-
 std::uint64_t behaviour_of(const api::Algorithm& algorithm, bench::Team& team) {
-  const int rank = team.group().rank();
-  const auto plan = api::plan_of(algorithm, placement_of(team), 0, rank, {});
+  const int rank = team.rank();
+  const auto plan = api::plan_of(algorithm, team.placement(), 0, rank, {});
   compiler::Hash hash = compiler::Hash{}.add(rank).add(plan->pieces);
   for (const compiler::Plan::Operation& operation : plan->operations) {
     hash.add(operation.step).add(operation.opcode).add(operation.parts.size());

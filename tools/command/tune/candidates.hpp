@@ -26,8 +26,6 @@ std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Val
 api::Rules candidates_for(dsl::Kind kind, const std::vector<Entry>& entries, const Values& values,
                           bench::Team& team);
 
-api::Placement placement_of(bench::Team& team);
-
 /// Collective: equal for algorithms that do the same on every rank.
 std::uint64_t behaviour_of(const api::Algorithm& algorithm, bench::Team& team);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/select/select.hpp"
+#include "tools/command/bench/race.hpp"
 #include "tools/command/tune/winners.hpp"
 
 namespace tutti::tune {
@@ -25,7 +26,7 @@ std::string name_of(const Rule& rule) {
 /// The built-in rules' choice, which takes the place of any candidate that does the same.
 std::size_t enter_incumbent(Rules& candidates, dsl::Kind kind, std::uint64_t bytes, bench::Team& team) {
   const api::SharedAlgorithm chosen =
-      api::Selector().select({.kind = kind, .bytes = bytes}, placement_of(team)).algorithm;
+      api::Selector().select({.kind = kind, .bytes = bytes}, team.placement()).algorithm;
   const std::uint64_t behaviour = behaviour_of(*chosen, team);
   std::size_t place = 0;
   while (place < candidates.size() && behaviour_of(*algorithm_of(candidates[place]), team) != behaviour)
@@ -37,65 +38,90 @@ std::size_t enter_incumbent(Rules& candidates, dsl::Kind kind, std::uint64_t byt
   return place;
 }
 
-/// Each candidate's speed over the incumbent's. Speeds drift, so only times from one round are compared.
-std::vector<double> race(const Contest& contest, const Rules& candidates, std::size_t incumbent,
-                         std::uint64_t bytes, bench::Team& team) {
-  std::deque<bench::Trial> trials;
-  for (const Rule& candidate : candidates) {
-    const bench::TrialSpec spec{.definition = &algorithm_of(candidate)->definition,
-                                .parameters = algorithm_of(candidate)->parameters,
-                                .engine = contest.engine};
-    bench::require_memory(spec.problem(bytes, team.group().size()),
-                          static_cast<int>(candidates.size()) * team.ranks_here());
-    bench::Trial& trial = trials.emplace_back(team, spec, bytes);
-    trial.time_batch(trial.longest_batch());
-  }
-  std::vector<std::vector<double>> speedups(trials.size());
-  for (int round = 0; round < contest.rounds; ++round) {
-    std::vector<double> times;
-    times.reserve(trials.size());
-    for (bench::Trial& trial : trials) times.push_back(trial.time_batch(trial.longest_batch()));
-    for (std::size_t i = 0; i < times.size(); ++i) speedups[i].push_back(times[incumbent] / times[i]);
-  }
-  std::vector<double> medians;
-  for (std::size_t i = 0; i < trials.size(); ++i) {
-    if (team.total(trials[i].wrong_elements()) != 0)
-      throw Error(Cause::schedule, fmt::format("{} gave a wrong result", name_of(candidates[i])));
-    medians.push_back(bench::median(speedups[i]));
-  }
-  return medians;
+/// Whether floating-point calls may use it.
+bool serves_floats(const Rule& candidate, bench::Team& team) {
+  return candidate.recipe.kind() != dsl::Kind::allreduce ||
+         api::proof_of(*algorithm_of(candidate), team.placement(), 0)->properties.uniform;
 }
 
-Rule find_winner(const Contest& contest, dsl::Kind kind, Rules candidates, std::uint64_t bytes,
-                 bench::Team& team) {
-  const std::size_t incumbent = enter_incumbent(candidates, kind, bytes, team);
-  const std::vector<double> speedups =
-      candidates.size() == 1 ? std::vector{1.0} : race(contest, candidates, incumbent, bytes, team);
-  auto best = static_cast<std::size_t>(std::ranges::max_element(speedups) - speedups.begin());
-  if (speedups[best] < margin) best = incumbent;
-  if (!team.leads()) return candidates[best];
-  fmt::print("{:<15}{:>10}  {:<42}{:>5.2f}  {:>3}\n", dsl::traits(kind).name, bytes,
-             name_of(candidates[best]), speedups[best], candidates.size());
-  for (std::size_t i = 0; contest.verbose && i < candidates.size(); ++i) {
-    if (i != best) fmt::print("{:<29}{:<40}{:>5.2f}\n", "", name_of(candidates[i]), speedups[i]);
+/// Each candidate's speed over the incumbent's.
+std::vector<double> time_candidates(const Contest& contest, const Rules& candidates, std::size_t incumbent,
+                                    std::uint64_t bytes, bench::Team& team) {
+  bench::TrialSpec spec{.kind = candidates[incumbent].recipe.kind()};
+  bench::Contestants contestants;
+  for (const Rule& candidate : candidates) {
+    if (!serves_floats(candidate, team)) spec.type = Type::i32;
+    contestants.push_back(bench::make_contestant(team, algorithm_of(candidate)));
   }
-  std::fflush(stdout);
-  return candidates[best];
+  bench::require_memory(spec.problem(bytes, team.size()), team.ranks_here());
+  bench::Trial trial(team, spec, bytes);
+  const std::vector<bench::Standing> standings =
+      bench::race(team, trial, contestants, std::vector<std::size_t>(contest.rounds, trial.longest_batch()));
+  std::vector<double> speedups;
+  for (std::size_t i = 0; i < standings.size(); ++i) {
+    if (standings[i].wrong != 0)
+      throw Error(Cause::schedule, fmt::format("{} gave a wrong result", name_of(candidates[i])));
+    speedups.push_back(bench::spread_of_ratios(standings[incumbent].seconds, standings[i].seconds).median);
+  }
+  return speedups;
+}
+
+struct Winners {
+  Rule overall;
+  Rule for_floats;  ///< The same, unless that is an allreduce that is not uniform.
+};
+
+Winners find_winners(const Contest& contest, dsl::Kind kind, Rules candidates, std::uint64_t bytes,
+                     bench::Team& team) {
+  const std::size_t incumbent = enter_incumbent(candidates, kind, bytes, team);
+  const std::vector<double> speedups = candidates.size() == 1
+                                           ? std::vector{1.0}
+                                           : time_candidates(contest, candidates, incumbent, bytes, team);
+  std::size_t best = incumbent;
+  std::size_t best_for_floats = incumbent;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    if (speedups[i] < margin) continue;
+    if (speedups[i] > speedups[best]) best = i;
+    if (speedups[i] > speedups[best_for_floats] && serves_floats(candidates[i], team)) best_for_floats = i;
+  }
+  if (team.leads()) {
+    fmt::print("{:<15}{:>10}  {:<42}{:>5.2f}  {:>3}\n", dsl::traits(kind).name, bytes,
+               name_of(candidates[best]), speedups[best], candidates.size());
+    if (best != best_for_floats) {
+      fmt::print("# {} is not uniform, so floating-point calls get {}, at {:.2f}\n",
+                 name_of(candidates[best]), name_of(candidates[best_for_floats]), speedups[best_for_floats]);
+    }
+    for (std::size_t i = 0; contest.verbose && i < candidates.size(); ++i) {
+      if (i != best) fmt::print("{:<29}{:<40}{:>5.2f}\n", "", name_of(candidates[i]), speedups[i]);
+    }
+    std::fflush(stdout);
+  }
+  return {candidates[best], candidates[best_for_floats]};
 }
 
 }  // namespace
 
 Rules hold(const Contest& contest, dsl::Kind kind, const Rules& candidates, bench::Team& team) {
-  const api::Placement placement = placement_of(team);
+  const api::Placement& placement = team.placement();
   const auto ranks = static_cast<std::uint64_t>(placement.size);
   const std::vector<std::uint64_t> sizes =
       dsl::traits(kind).output == dsl::Rows::none ? std::vector<std::uint64_t>{0} : contest.sizes;
-  Rules winners;
-  for (const std::uint64_t bytes : sizes)
-    winners.push_back(find_winner(contest, kind, candidates, bytes, team));
-  return rules_from_winners(
-      winners, sizes,
-      {.size = {ranks, ranks}, .one_host = placement.hosts.empty(), .crowded = placement.crowded});
+  Rules overall;
+  Rules for_floats;
+  bool differ = false;
+  for (const std::uint64_t bytes : sizes) {
+    const Winners winners = find_winners(contest, kind, candidates, bytes, team);
+    overall.push_back(winners.overall);
+    for_floats.push_back(winners.for_floats);
+    differ = differ || winners.overall.recipe.identity() != winners.for_floats.recipe.identity();
+  }
+  const api::Condition group{
+      .size = {ranks, ranks}, .one_host = placement.hosts.empty(), .crowded = placement.crowded};
+  Rules rules = rules_from_winners(overall, sizes, group);
+  if (!differ) return rules;
+  // A floating-point call passes over a rule whose schedule is not uniform, and so comes to these.
+  for (Rule& rule : rules_from_winners(for_floats, sizes, group)) rules.push_back(std::move(rule));
+  return rules;
 }
 
 Rules merge(const Rules& fresh, const Rules& old) {

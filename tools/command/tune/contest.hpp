@@ -1,7 +1,6 @@
 // Timing candidates against each other, and turning the winners into rules.
 #pragma once
 
-#include "tools/command/bench/trial.hpp"
 #include "tools/command/tune/candidates.hpp"
 
 namespace tutti::tune {
@@ -9,7 +8,6 @@ namespace tutti::tune {
 struct Contest {
   std::vector<std::uint64_t> sizes;  ///< Of a row, in bytes; ascending.
   int rounds = 0;
-  compiler::Engine engine = compiler::Engine::jit;
   bool verbose = false;
 };
 
