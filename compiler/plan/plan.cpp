@@ -52,8 +52,19 @@ std::string_view name_of(Form form) {
 }
 
 std::string_view name_of(Transport transport) {
-  constexpr std::array names{"shm", "verbs", "tcp"};
-  return names[static_cast<std::size_t>(transport)];
+  switch (transport) {
+    case Transport::shm: return "shm";
+    case Transport::verbs: return "verbs";
+    case Transport::tcp: return "tcp";
+  }
+  return {};
+}
+
+std::vector<std::string_view> transport_names() {
+  std::vector<std::string_view> names;
+  for (std::string_view name; !(name = name_of(static_cast<Transport>(names.size()))).empty();)
+    names.push_back(name);
+  return names;
 }
 
 std::string place_of(const Plan& plan, const Plan::Operation& operation) {

@@ -89,7 +89,10 @@ struct Plan {
 
 std::string_view name_of(Opcode opcode);
 std::string_view name_of(Form form);
+/// Empty for a value past the last.
 std::string_view name_of(Transport transport);
+/// In the order of `Transport`.
+std::vector<std::string_view> transport_names();
 
 /// Such as "ring.tutti:7".
 std::string place_of(const Plan& plan, const Plan::Operation& operation);

@@ -202,13 +202,14 @@ void Program::skip_idle_peers() {
 
 void Program::reserve_spills() {
   const std::uint64_t start = whole_lines(scratch_bytes_);
-  const bool cut_in_two = !std::has_single_bit(element_bytes_) || element_bytes_ > cut_bytes;
-  if (plan_->dependences.empty() && !cut_in_two) return;
+  const bool splits_elements = !std::has_single_bit(element_bytes_) || element_bytes_ > cut_bytes;
+  if (plan_->dependences.empty() && !splits_elements) return;
   for (const Plan::Range step : plan_->steps) {
     std::uint64_t end = start;
     for (auto i = step.begin; i != step.end; ++i) {
       const Plan::Operation& operation = plan_->operations[i];
-      if (operation.opcode != Opcode::receive || (operation.dependences.size() == 0 && !cut_in_two)) continue;
+      if (operation.opcode != Opcode::receive || (operation.dependences.size() == 0 && !splits_elements))
+        continue;
       streaming_[i].spill = end;
       end = static_cast<std::uint64_t>(within_limit(Wide{end} + whole_lines(operations_[i].bytes)));
     }

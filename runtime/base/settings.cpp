@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <tutti/error.hpp>
 
+#include "compiler/plan/plan.hpp"
 #include "runtime/base/text.hpp"
 
 namespace tutti::runtime {
@@ -51,8 +52,8 @@ std::chrono::duration<double> seconds(Text text) {
 }
 
 /// The place of `text` among `words`.
-std::size_t choice(Text text, std::initializer_list<Text> words) {
-  const auto* found = std::find(words.begin(), words.end(), text);
+std::size_t choice(Text text, const std::vector<Text>& words) {
+  const auto found = std::find(words.begin(), words.end(), text);
   if (found == words.end()) throw std::invalid_argument(fmt::format("one of {}", fmt::join(words, ", ")));
   return static_cast<std::size_t>(found - words.begin());
 }
@@ -66,7 +67,7 @@ std::vector<engine::Transport> transport_list(Text text) {
   for (std::size_t start = 0; start <= text.size();) {
     const std::size_t comma = std::min(text.find(',', start), text.size());
     const Text word = trimmed(text.substr(start, comma - start));
-    const auto transport = static_cast<engine::Transport>(choice(word, {"shm", "verbs", "tcp"}));
+    const auto transport = static_cast<engine::Transport>(choice(word, compiler::transport_names()));
     if (std::find(list.begin(), list.end(), transport) == list.end()) list.push_back(transport);
     start = comma + 1;
   }

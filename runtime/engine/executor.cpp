@@ -66,16 +66,17 @@ void Executor::hand_over() {
   if (!streaming_ && !at_end()) open_step();
 }
 
-bool Executor::relieve() {
+bool Executor::note_stall() {
   hand_over();
-  return streaming_ && stream_.relieve();
+  return streaming_ && stream_.note_stall();
 }
 
 const std::vector<Awaited>& Executor::awaited() {
   awaited_.clear();
   if (streaming_) {
-    stream_.for_each_awaited(
-        [&](const Message& message) { awaited_.push_back({&link_of(message.bound()), &message.planned()}); });
+    stream_.for_each_awaited([&](const StepOperation& operation) {
+      awaited_.push_back({&link_of(operation.bound()), &operation.planned()});
+    });
   }
   if (const engine::Operation* send = looks_ahead_ ? Lookahead::unacknowledged_send(call_) : nullptr)
     awaited_.push_back({&link_of(*send), &program_->plan().operations[send->route->operation]});

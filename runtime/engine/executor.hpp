@@ -74,14 +74,14 @@ class Executor {
   void hand_over();
   /// The call has stalled: from now on the current step keeps the progress rule at any cost. True if that is
   /// news, so that the step deserves another try.
-  bool relieve();
+  bool note_stall();
 
   /// Changes whenever anything happens.
   [[nodiscard]] std::uint64_t activity() const {
     return stream_.activity() + static_cast<std::uint64_t>(call_.next - call_.operations);
   }
 
-  /// Complete only after `hand_over` or `relieve`, and valid until it is next asked for.
+  /// Complete only after `hand_over` or `note_stall`, and valid until it is next asked for.
   const std::vector<Awaited>& awaited();
 
  private:

@@ -13,15 +13,15 @@ constexpr std::uint64_t copy_slice_bytes = 16 << 20;
 }  // namespace
 
 void Stream::reserve(std::size_t widest_step) {
-  if (messages_.size() < widest_step) messages_.resize(widest_step);
+  if (operations_.size() < widest_step) operations_.resize(widest_step);
 }
 
 void Stream::open(engine::Call& call, const Program& program) {
   const Plan& plan = program.plan();
   const auto first = static_cast<std::uint32_t>(call.next - call.operations);
   const std::uint32_t end = plan.steps[plan.operations[first].step].end;
-  step_ = {&call, &program, messages_.data(), first};
-  unfinished_ = end_ = messages_.data();
+  step_ = {&call, &program, operations_.data(), first};
+  unfinished_ = end_ = operations_.data();
   for (std::uint32_t i = first; i != end; ++i, ++end_) {
     end_->open(step_, i);
     step_.receives_long |= end_->planned().opcode == Opcode::receive && end_->is_long();
@@ -31,17 +31,17 @@ void Stream::open(engine::Call& call, const Program& program) {
 bool Stream::advance() {
   for (bool active = true; active;) {
     active = false;
-    for (Message* message = unfinished_; message != end_; ++message) {
-      if (message->finished) continue;
-      if (message->bound().skipped) {
-        active |= message->finished = message->is_free();
+    for (StepOperation* operation = unfinished_; operation != end_; ++operation) {
+      if (operation->finished) continue;
+      if (operation->bound().skipped) {
+        active |= operation->finished = operation->dependences_are_met();
         continue;
       }
-      if (!engine::may_overwrite(*step_.call, message->bound())) continue;
-      switch (message->planned().opcode) {
-        case Opcode::send: active |= advance_send(*message); break;
-        case Opcode::receive: active |= advance_receive(*message); break;
-        default: active |= advance_local(*message); break;
+      if (!engine::may_overwrite(*step_.call, operation->bound())) continue;
+      switch (operation->planned().opcode) {
+        case Opcode::send: active |= advance_send(*operation); break;
+        case Opcode::receive: active |= advance_receive(*operation); break;
+        default: active |= advance_local(*operation); break;
       }
     }
     activity_ += active ? 1 : 0;
@@ -54,72 +54,77 @@ bool Stream::advance() {
   return false;
 }
 
-bool Stream::has_turn(const Message& message) const {
-  const std::uint32_t previous = message.planned().previous;
-  return previous == Plan::none || previous < step_.first || messages_[previous - step_.first].off_link;
+bool Stream::has_turn(const StepOperation& operation) const {
+  const std::uint32_t previous = operation.planned().previous;
+  return previous == Plan::none || previous < step_.first || operations_[previous - step_.first].off_link;
 }
 
-bool Stream::advance_send(Message& message) {
-  if (!has_turn(message)) return false;
-  Link& link = link_of(message.bound());
+bool Stream::advance_send(StepOperation& operation) {
+  if (!has_turn(operation)) return false;
+  Link& link = link_of(operation.bound());
   bool active = false;
-  if (message.is_long()) {
+  if (operation.is_long()) {
+    OutgoingMessage message(operation);
     active = link.push(message);
-    message.finished = message.moved() == message.bytes();
+    operation.finished = operation.moved() == operation.bound().bytes;
   } else {
-    active = message.finished = engine::send(*step_.call, message.bound(), message.planned().form);
+    active = operation.finished = engine::send(*step_.call, operation.bound(), operation.planned().form);
   }
-  message.off_link = message.finished;
-  if (!active && step_.relieved) link.settle();
+  operation.off_link = operation.finished;
+  if (!active && step_.has_stalled) link.settle();
   return active;
 }
 
-bool Stream::advance_receive(Message& message) {
-  const std::uint64_t done_before = message.done();
+bool Stream::advance_receive(StepOperation& operation) {
+  const std::uint64_t done_before = operation.done();
   bool active = false;
-  if (!message.off_link) {
-    if (!has_turn(message)) return false;
-    Link& link = link_of(message.bound());
-    if (message.is_long()) {
+  if (!operation.off_link) {
+    if (!has_turn(operation)) return false;
+    Link& link = link_of(operation.bound());
+    if (operation.is_long()) {
+      IncomingMessage message(operation);
       active = link.pull(message);
-      message.off_link = message.moved() == message.bytes();
+      operation.off_link = operation.moved() == operation.bound().bytes;
     } else {
-      active = message.off_link = take_short(message, link);
-      if (message.finished) return true;
+      active = operation.off_link = take_short(operation, link);
+      if (operation.finished) return true;
     }
-    if (!active && step_.relieved) link.settle();
+    if (!active && step_.has_stalled) link.settle();
   }
-  message.catch_up();
+  operation.catch_up();
   // Even an empty message waits for its dependences, so that those which follow it also follow them.
-  message.finished = message.off_link && message.done() == message.bytes() && message.is_free();
-  return active || message.finished || message.done() != done_before;
+  operation.finished =
+      operation.off_link && operation.done() == operation.bound().bytes && operation.dependences_are_met();
+  return active || operation.finished || operation.done() != done_before;
 }
 
-bool Stream::take_short(Message& message, Link& link) {
-  if (message.is_free()) {
-    message.finished = engine::receive(*step_.call, message.bound(), message.planned().form);
-    if (message.finished) return true;
+bool Stream::take_short(StepOperation& operation, Link& link) {
+  if (operation.dependences_are_met()) {
+    operation.finished = engine::receive(*step_.call, operation.bound(), operation.planned().form);
+    if (operation.finished) return true;
   }
-  if (!step_.relieved) return false;
-  const std::byte* payload = engine::arrival(link, link.transport(), message.stamp(), message.bytes());
+  if (!step_.has_stalled) return false;
+  const Message message(operation);
+  const std::byte* payload =
+      engine::arrival(link, link.transport(), message.stamp(), operation.bound().bytes);
   if (payload == nullptr) {
     link.expect(message);
     return false;
   }
-  message.take(payload, message.bytes());
-  engine::release(link, link.transport(), message.bytes());
+  operation.take(payload, operation.bound().bytes);
+  engine::release(link, link.transport(), operation.bound().bytes);
   return true;
 }
 
-bool Stream::advance_local(Message& message) {
-  const std::uint64_t done_before = message.done();
-  if (!message.is_long() && done_before == 0 && message.is_free()) {
-    engine::local(*step_.call, message.bound(), message.planned().form);
-    return message.finished = true;
+bool Stream::advance_local(StepOperation& operation) {
+  const std::uint64_t done_before = operation.done();
+  if (!operation.is_long() && done_before == 0 && operation.dependences_are_met()) {
+    engine::local(*step_.call, operation.bound(), operation.planned().form);
+    return operation.finished = true;
   }
-  message.advance_local(message.planned().form == Form::store ? copy_slice_bytes : reduction_slice_bytes);
-  message.finished = message.done() == message.bytes() && message.is_free();
-  return message.finished || message.done() != done_before;
+  operation.advance_local(operation.planned().form == Form::store ? copy_slice_bytes : reduction_slice_bytes);
+  operation.finished = operation.done() == operation.bound().bytes && operation.dependences_are_met();
+  return operation.finished || operation.done() != done_before;
 }
 
 }  // namespace tutti::runtime

@@ -1,7 +1,8 @@
 // The streaming engine: performs one step, with messages of any length, in whatever order they allow.
 //
-// It keeps the progress rule: every pass tries every unfinished operation, and once relieved it takes every
-// arrival off its link. So each transfer finishes given only its other half and earlier messages on its link.
+// It keeps the progress rule: every pass tries every unfinished operation, and once the step has stalled it
+// takes every arrival off its link. So each transfer finishes given only its other half and earlier messages
+// on its link.
 #pragma once
 
 #include <vector>
@@ -23,31 +24,32 @@ class Stream {
   bool advance();
 
   /// Stops waiting for the chance to apply arrivals straight from their slots, and looks for stray messages.
-  /// False if it was relieved already.
-  bool relieve() { return !std::exchange(step_.relieved, true); }
+  /// False if it had been told already.
+  bool note_stall() { return !std::exchange(step_.has_stalled, true); }
 
   /// Changes whenever anything happens.
   [[nodiscard]] std::uint64_t activity() const { return activity_; }
 
-  /// Calls `visit(message)` for each message that is first in line on its link.
+  /// Calls `visit(operation)` for each message that is first in line on its link.
   template <class Visit>
   void for_each_awaited(Visit visit) const {
-    for (const Message* message = unfinished_; message != end_; ++message) {
-      if (message->bound().port != nullptr && !message->off_link && has_turn(*message)) visit(*message);
+    for (const StepOperation* operation = unfinished_; operation != end_; ++operation) {
+      if (operation->bound().port != nullptr && !operation->off_link && has_turn(*operation))
+        visit(*operation);
     }
   }
 
  private:
-  [[nodiscard]] bool has_turn(const Message& message) const;
-  bool advance_send(Message& message);
-  bool advance_receive(Message& message);
-  bool take_short(Message& message, Link& link);
-  bool advance_local(Message& message);
+  [[nodiscard]] bool has_turn(const StepOperation& operation) const;
+  bool advance_send(StepOperation& operation);
+  bool advance_receive(StepOperation& operation);
+  bool take_short(StepOperation& operation, Link& link);
+  bool advance_local(StepOperation& operation);
 
   StepContext step_;
-  std::vector<Message> messages_;
-  Message* unfinished_ = nullptr;
-  Message* end_ = nullptr;
+  std::vector<StepOperation> operations_;
+  StepOperation* unfinished_ = nullptr;
+  StepOperation* end_ = nullptr;
   std::uint64_t activity_ = 0;
 };
 

@@ -52,7 +52,7 @@ class CallRunner {
     return links_.activity() + (is_running() ? executor_.activity() + 1 : 0);
   }
   /// For a call that has stalled. True if it deserves another try.
-  bool relieve() { return is_running() && executor_.relieve(); }
+  bool note_stall() { return is_running() && executor_.note_stall(); }
   Stall describe_stall(const Program& program);
 
   /// Arranges for whatever the call awaits to end a sleep, until `disarm`.

@@ -151,7 +151,7 @@ void Group::note_empty_queue() {
 Clock::duration Group::watch_for_stall() {
   const Clock::duration idle = idle_timer_.look(runner_.activity());
   if (idle == Clock::duration{}) watchdog_.reset();
-  if (idle >= relief_time && !runner_.relieve() && watchdog_.is_due(idle))
+  if (idle >= relief_time && !runner_.note_stall() && watchdog_.is_due(idle))
     watchdog_.check(idle, runner_.describe_stall(*queue_.front()->program));
   return idle;
 }

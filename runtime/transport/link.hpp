@@ -92,8 +92,8 @@ class Link : public engine::Port, public Lingering {
 
   /// Advance one long message in each direction by a chunk or so; true if anything happened. The message is
   /// off the link once all of it has moved.
-  virtual bool push(Message& message) = 0;
-  virtual bool pull(Message& message) = 0;
+  virtual bool push(OutgoingMessage& message) = 0;
+  virtual bool pull(IncomingMessage& message) = 0;
 
   /// The stamp of the next message, if one has arrived.
   virtual std::optional<std::uint64_t> next_stamp() = 0;

@@ -9,10 +9,13 @@
 namespace tutti::runtime {
 
 inline std::size_t short_bytes(engine::Transport transport, const Settings& settings) {
-  if (transport == engine::Transport::verbs) return settings.verbs.slot_bytes;
-  // In shared memory a longer message is better cut up, so that its receiver starts sooner.
-  return transport == engine::Transport::shm ? std::min<std::size_t>(settings.chunk_bytes, 16 << 10)
-                                             : settings.chunk_bytes;
+  switch (transport) {
+    // In shared memory a longer message is better cut up, so that its receiver starts sooner.
+    case engine::Transport::shm: return std::min<std::size_t>(settings.chunk_bytes, 16 << 10);
+    case engine::Transport::verbs: return settings.verbs.slot_bytes;
+    case engine::Transport::tcp: return settings.chunk_bytes;
+  }
+  __builtin_unreachable();
 }
 
 inline compiler::VerbsLengths verbs_lengths(const Settings& settings) {

@@ -1,5 +1,5 @@
-// Memory that stays registered with the RDMA device, so that long messages need no copy and no registration
-// for each call. Any other memory works too. Any thread may use all of this, with or without a communicator.
+// Memory that stays registered with the RDMA device, so that long messages need no copy.
+// Any other memory works too. Any thread may use all of this, with or without a communicator.
 #pragma once
 
 #include <cstddef>

@@ -39,7 +39,7 @@ class ShmLink final : public RingLink {
  public:
   using RingLink::RingLink;
 
-  bool push(Message& message) override {
+  bool push(OutgoingMessage& message) override {
     if (announced_) return await_read(message);
     if (message.moved() == 0) {
       // All the sends of one source make the same choice here, so those that share a copy all come for it.
@@ -53,7 +53,7 @@ class ShmLink final : public RingLink {
     return push_chunk(message);
   }
 
-  bool pull(Message& message) override {
+  bool pull(IncomingMessage& message) override {
     const std::size_t length = next_chunk(message);
     if (const std::byte* chunk = ring::arrival(*this, message.stamp(), length)) {
       if (!message.can_take(length)) return false;
@@ -94,7 +94,7 @@ class ShmLink final : public RingLink {
     return std::min<std::uint64_t>(chunk_for(message), message.bytes() - message.moved());
   }
 
-  bool push_chunk(Message& message) {
+  bool push_chunk(OutgoingMessage& message) {
     const std::uint64_t at = message.moved();
     const std::size_t length = next_chunk(message);
     if (!ring::has_credit(*this, length)) return false;
@@ -121,7 +121,7 @@ class ShmLink final : public RingLink {
   }
 
   /// Nothing for a source that the step overwrites: two ranks would each wait for the other to read first.
-  [[nodiscard]] std::optional<std::uint64_t> offset_in_heap(const Message& message) const {
+  [[nodiscard]] std::optional<std::uint64_t> offset_in_heap(const OutgoingMessage& message) const {
     if (message.bytes() < SharedHeap::least_read_bytes || message.planned().has_dependents)
       return std::nullopt;
     const std::span<const std::byte> source = message.source_at(0);
@@ -134,7 +134,7 @@ class ShmLink final : public RingLink {
   }
 
   /// One copy can win when this rank has copying of its own to do. An idle sender had better share the work.
-  [[nodiscard]] bool kernel_reads_better(const Message& message) const {
+  [[nodiscard]] bool kernel_reads_better(const OutgoingMessage& message) const {
     if (!kernel_could_read(message) || !message.sender_is_busy()) return false;
     // Both directions take the same way, or one rank would do most of the copying.
     const std::uint32_t wanted =
@@ -155,7 +155,7 @@ class ShmLink final : public RingLink {
     __atomic_store_n(&in_->wants_to_read, meter_.wants_to_read(), __ATOMIC_RELAXED);
   }
 
-  bool announce(const Message& message, Whereabouts where) {
+  bool announce(const OutgoingMessage& message, Whereabouts where) {
     if (!ring::has_credit(*this, sizeof where)) return false;
     std::memcpy(ring::next_line(*this).payload, &where, sizeof where);
     ring::post(*this, message.stamp() | engine::announcement, sizeof where);
@@ -164,7 +164,7 @@ class ShmLink final : public RingLink {
   }
 
   /// If the receiver has refused, the message starts again in another way.
-  bool await_read(Message& message) {
+  bool await_read(OutgoingMessage& message) {
     acknowledged = __atomic_load_n(shm.peer_consumed, __ATOMIC_ACQUIRE);
     if (acknowledged != sent) return false;
     if (accepts(std::exchange(announced_, std::nullopt).value_or(Whereabouts::from_heap)))
@@ -186,7 +186,7 @@ class ShmLink final : public RingLink {
     ring::release(*this);
   }
 
-  bool read_from_heap(Message& message, const Whereabouts& where) {
+  bool read_from_heap(IncomingMessage& message, const Whereabouts& where) {
     const std::byte* source = nullptr;
     try {
       source = neighbor_->heap.at(where.heap_offset, message.bytes());
@@ -204,7 +204,7 @@ class ShmLink final : public RingLink {
     return true;
   }
 
-  bool read_through_kernel(Message& message, const Whereabouts& where) {
+  bool read_through_kernel(IncomingMessage& message, const Whereabouts& where) {
     std::span<std::byte> target = message.landing_at(message.moved());
     const bool direct = !target.empty();
     if (direct) {

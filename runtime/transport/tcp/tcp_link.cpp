@@ -66,7 +66,7 @@ class TcpLink final : public Link {
     return static_cast<bool>(socket_);
   }
 
-  bool push(Message& message) override {
+  bool push(OutgoingMessage& message) override {
     if (engine::tcp::reserve(*this) == nullptr) return false;
     if (!sending_) begin_frame(message);
     const std::size_t taken = send_runs(unsent_lead_, next_run(message));
@@ -81,7 +81,7 @@ class TcpLink final : public Link {
     return taken != 0;
   }
 
-  bool pull(Message& message) override {
+  bool pull(IncomingMessage& message) override {
     if (!receiving_ && !open_frame(message)) return false;
     const std::uint64_t before = message.moved();
     const std::uint32_t held = tcp.end - tcp.begin;
@@ -132,7 +132,7 @@ class TcpLink final : public Link {
     if (error_ != 0) fail(Cause::peer, std::generic_category().message(error_));
   }
 
-  void begin_frame(const Message& message) {
+  void begin_frame(const OutgoingMessage& message) {
     engine::put_stamp_before(lead_.data() + header_bytes, message.stamp());
     unsent_lead_ = std::span{lead_}.first(lead_bytes(message));
     sending_ = true;
@@ -140,7 +140,7 @@ class TcpLink final : public Link {
 
   /// The next bytes of the payload: where they lie or, if they lie in short runs, gathered in the link's
   /// buffer.
-  std::span<const std::byte> next_run(const Message& message) {
+  std::span<const std::byte> next_run(const OutgoingMessage& message) {
     const std::uint64_t left = message.bytes() - message.moved();
     std::span<const std::byte> run = message.source_at(message.moved());
     if (run.size() < shortest_direct_run && run.size() < left) {
@@ -218,7 +218,7 @@ class TcpLink final : public Link {
     return receiving_ = true;
   }
 
-  void take_buffered(Message& message) {
+  void take_buffered(IncomingMessage& message) {
     const std::uint64_t at = message.moved();
     const std::uint64_t left = message.bytes() - at;
     const std::size_t wanted = std::min<std::uint64_t>(left, in_bytes_ / 2);

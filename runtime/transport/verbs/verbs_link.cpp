@@ -109,13 +109,13 @@ class VerbsLink final : public CreditLink {
     grow(copied ? ring_bytes : 0, stages_ ? staging_bytes : 0, links);
   }
 
-  bool push(Message& message) override {
+  bool push(OutgoingMessage& message) override {
     if (engine::send_piece(*call_, message.bound()) != engine::Sending::posted) return false;
     message.sent_up_to(message.bound().route->moved);
     return true;
   }
 
-  bool pull(Message& message) override {
+  bool pull(IncomingMessage& message) override {
     const queue::Arrival* piece = queue::next_arrival(*this);
     if (piece == nullptr) return false;
     if (!piece->landed) expect(message);
