@@ -10,6 +10,8 @@
 
 #include "compiler/cost/traffic.hpp"
 
+#include "compiler/cost/verbs_lengths.hpp"
+
 namespace tutti::compiler {
 namespace {
 
@@ -17,11 +19,11 @@ using Entry = Outline::Entry;
 
 // The verbs protocol, with its default settings. docs/rdma.md describes it.
 /// Copying overlaps the wire in chunks of this length.
-constexpr std::uint64_t chunk_bytes = 32 << 10;
+constexpr std::uint64_t chunk_bytes = VerbsLengths{}.chunk_bytes;
 /// A link has this much in flight before it needs credit from the receiver.
 constexpr std::uint64_t credit_bytes = 1 << 20;
 /// A longer message into stable memory, with nothing to reduce, is granted and written in place.
-constexpr std::uint64_t longest_eager_bytes = 64 << 10;
+constexpr std::uint64_t longest_eager_bytes = VerbsLengths{}.eager_bytes;
 
 /// A message is ready for its sender's NIC, or its first byte reaches the receiver's.
 struct Event {

@@ -91,6 +91,8 @@ expect 0 '# after' show allreduce/ring --ranks 3 --stage passes
 expect 0 'receive from 0: output[0] = message + input[0]' show allreduce/ring --ranks 3 --rank 1 --stage plan
 expect 0 'send output[(rank - i) % size] to next' show allreduce/ring --ranks 3 --stage cpp
 expect 0 'post_send' show allreduce/ring --ranks 3 --stage llvm --transport verbs
+expect 0 'left to the library, unless the call is persistent' show allreduce/ring --ranks 3 --stage llvm --transport verbs --bytes 1M
+expect 0 'a long transfer, which is left to the library' show allreduce/ring --ranks 3 --stage llvm --bytes 1M
 expect 0 'send' show "$cases/bad/deadlock_send_then_recv_ring.tutti" --ranks 2
 expect 1 'error[deadlock]' show "$cases/bad/deadlock_send_then_recv_ring.tutti" --ranks 2 --stage plan
 expect 2 '--rank' show allreduce/ring --ranks 3 --rank 3

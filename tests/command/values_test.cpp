@@ -46,13 +46,6 @@ TEST_CASE("parameters are NAME=VALUE, each once") {
   CHECK_THROWS_AS(parse_parameters({"radix=2", "radix=3"}), UsageError);
 }
 
-TEST_CASE("there is a host for each rank, or none at all") {
-  CHECK(parse_hosts("0,1,1,0", 4) == std::vector{0, 1, 1, 0});
-  CHECK(parse_hosts("", 4).empty());
-  CHECK_THROWS_WITH_AS(parse_hosts("0,1", 3), "--hosts places 2 ranks, but the group has 3", UsageError);
-  CHECK_THROWS_AS(parse_hosts("0,-1"), UsageError);
-}
-
 TEST_CASE("a wrong choice or schedule is a usage error, with advice") {
   CHECK(parse_choice("--engine", "jit", {"interpreter", "jit"}) == 1);
   CHECK_THROWS_WITH_AS(parse_choice("--transport", "verb", {"shm", "verbs"}),

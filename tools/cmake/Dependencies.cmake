@@ -29,7 +29,12 @@ endmacro()
 
 find_library(TUTTI_IBVERBS_LIBRARY ibverbs)
 find_path(TUTTI_IBVERBS_INCLUDE_DIR infiniband/verbs.h)
-tutti_optional_part(VERBS "TUTTI_IBVERBS_LIBRARY;AND;TUTTI_IBVERBS_INCLUDE_DIR" libibverbs)
+set(ibverbs_is_recent FALSE)
+if(TUTTI_IBVERBS_INCLUDE_DIR)
+  # Of the functions that Tutti calls, this one came last.
+  file(STRINGS ${TUTTI_IBVERBS_INCLUDE_DIR}/infiniband/verbs.h ibverbs_is_recent REGEX ibv_is_fork_initialized)
+endif()
+tutti_optional_part(VERBS "TUTTI_IBVERBS_LIBRARY;AND;ibverbs_is_recent" "the libibverbs of rdma-core 35 or later")
 
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)

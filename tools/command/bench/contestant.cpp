@@ -53,7 +53,7 @@ class TuttiContestant final : public Contestant {
 
   std::string transports_in(const Report& report) {
     std::vector<std::pair<std::string_view, bool>> answers;
-    for (const std::string_view name : {"shm", "verbs", "tcp"})
+    for (const std::string_view name : compiler::transport_names())
       answers.emplace_back(name, report.transports.find(name) != std::string_view::npos);
     return pooled(answers);
   }

@@ -32,7 +32,7 @@ void require_demanded_device(Communicator& world) {
   runtime::Endpoint& endpoint = Internals::endpoint(world);
   if (endpoint.settings().transports != std::vector{runtime::Transport::verbs}) return;
   try {
-    endpoint.devices({});
+    endpoint.devices(*Internals::members(world).contacts);
   } catch (const runtime::Declined& reason) {
     const std::string message = fmt::format("verbs is not available: {}", reason.what());
     world.abort(message);

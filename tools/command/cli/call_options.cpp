@@ -53,7 +53,8 @@ Type parse_type(const std::string& text) {
 }
 
 engine::Transport parse_transport(const std::string& text) {
-  return static_cast<engine::Transport>(parse_choice("--transport", text, {"shm", "verbs", "tcp"}));
+  const std::vector<std::string_view> names = compiler::transport_names();
+  return static_cast<engine::Transport>(parse_choice("--transport", text, {names.begin(), names.end()}));
 }
 
 }  // namespace tutti::cli

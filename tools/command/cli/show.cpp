@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "compiler/backends/cpp/cpp.hpp"
+#include "compiler/backends/llvm/blueprint.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/pipeline.hpp"
 #include "runtime/call/call_program.hpp"
@@ -101,8 +102,8 @@ class ShowCommand final : public Command {
       links.push_back({nullptr, transport, runtime::short_bytes(transport, settings)});
     }
     program.attach(links);
-    fmt::print("; rank {} of {}: {}\n{}", rank, group.size, program.signature().text(),
-               runtime::jit_listing(program, settings));
+    fmt::print("; rank {} of {}: {}\n{}{}", rank, group.size, program.signature().text(),
+               compiler::steps_left_to_library(program), runtime::jit_listing(program, settings));
   }
 
   std::string word_;

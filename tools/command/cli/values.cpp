@@ -112,28 +112,6 @@ compiler::Parameters parse_parameters(const std::vector<std::string>& assignment
   return parameters;
 }
 
-std::string ranks_or_default(const std::string& ranks, std::string_view hosts, const std::string& usual) {
-  if (!ranks.empty()) return ranks;
-  return hosts.empty() ? usual : std::to_string(parse_hosts(hosts).size());
-}
-
-std::vector<int> parse_hosts(std::string_view text) {
-  std::vector<int> hosts;
-  if (text.empty()) return hosts;
-  for (const std::string_view item : split_at_commas(text)) {
-    hosts.push_back(static_cast<int>(parse_integer("--hosts", item, 0, std::numeric_limits<int>::max())));
-  }
-  return hosts;
-}
-
-std::vector<int> parse_hosts(std::string_view text, int size) {
-  std::vector<int> hosts = parse_hosts(text);
-  if (!hosts.empty() && std::ssize(hosts) != size) {
-    throw UsageError(fmt::format("--hosts places {} ranks, but the group has {}", hosts.size(), size));
-  }
-  return hosts;
-}
-
 std::size_t parse_choice(std::string_view option, std::string_view text,
                          const std::vector<std::string>& choices) {
   const auto choice = std::ranges::find(choices, text);

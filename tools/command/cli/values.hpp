@@ -36,15 +36,6 @@ std::vector<std::uint64_t> parse_byte_list(std::string_view option, std::string_
 compiler::Parameters parse_parameters(const std::vector<std::string>& assignments,
                                       std::string_view option = "--set");
 
-/// The text of `--ranks` if it was given, else the number of ranks that `--hosts` places, else `usual`.
-std::string ranks_or_default(const std::string& ranks, std::string_view hosts, const std::string& usual);
-
-/// Each rank's host, such as "0,1,1,0". Empty text gives no hosts.
-std::vector<int> parse_hosts(std::string_view text);
-
-/// The same, where there must be `size` hosts if there are any.
-std::vector<int> parse_hosts(std::string_view text, int size);
-
 /// The position of `text` among `choices`.
 std::size_t parse_choice(std::string_view option, std::string_view text,
                          const std::vector<std::string>& choices);
