@@ -1,5 +1,6 @@
 """What ends a wait: an error on another rank, a time-out, another thread, Ctrl-C, or the interpreter's exit."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -18,7 +19,9 @@ START = "import os, signal, threading, numpy as np, tutti; world = tutti.Communi
 def run_job(size, program):
     """Runs the program under `tutti run`, and returns its lines of output."""
     command = [sys.executable, "-m", "tutti", "run", "-n", str(size), "--", sys.executable, "-c", program]
-    outcome = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False)
+    # Unbuffered, a line is written in pieces, which the ranks would interleave.
+    buffered = {**os.environ, "PYTHONUNBUFFERED": ""}
+    outcome = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, check=False, env=buffered)
     assert outcome.returncode == 0, outcome.stdout + outcome.stderr
     return sorted(outcome.stdout.splitlines())
 

@@ -50,4 +50,8 @@ endfunction()
 tutti_sanitizer_test(address address,undefined)
 tutti_sanitizer_test(thread thread)
 # Threads share these files' statics, whose initialization TSan takes for a race unless it sees the guard.
-target_sources(test_thread PRIVATE ${root}/runtime/jit/jit.cpp ${root}/compiler/catalog/catalog.cpp)
+set(with_statics compiler/catalog/catalog compiler/plan/signature runtime/api/communicator runtime/call/background
+  runtime/jit/jit runtime/select/algorithm runtime/select/knowledge runtime/select/rules)
+list(TRANSFORM with_statics REPLACE .+ ${root}/\\0.cpp)
+target_sources(test_thread PRIVATE ${with_statics})
+target_compile_definitions(test_thread PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")

@@ -40,6 +40,9 @@ static void blocking_calls(tutti_communicator* world, int rank) {
   CHECK(one == 30 * rank + 3);
   OK(tutti_alltoall(world, rows, all, 1, TUTTI_I32));
   CHECK(all[2] == 10 * rank + 2);
+  double mean = rank;
+  OK(tutti_allreduce(world, &mean, &mean, 1, TUTTI_F64, TUTTI_AVG));
+  CHECK(mean == 1);
   OK(tutti_allreduce(world, NULL, NULL, 0, TUTTI_F64, TUTTI_SUM));
 }
 
@@ -149,7 +152,7 @@ static void wrong_arguments(tutti_communicator* world) {
   FAILS(tutti_run(world, NULL), TUTTI_ERROR_ARGUMENT, "`call` is null");
   FAILS(tutti_wait(NULL), TUTTI_ERROR_ARGUMENT, "`request` is null");
   FAILS(tutti_bcast(world, &value, 1, 260, 0), TUTTI_ERROR_ARGUMENT, "no type 260");
-  FAILS(tutti_scan(world, &value, &value, 1, TUTTI_I32, 12), TUTTI_ERROR_ARGUMENT, "no operator 12");
+  FAILS(tutti_scan(world, &value, &value, 1, TUTTI_I32, 13), TUTTI_ERROR_ARGUMENT, "no operator 13");
   FAILS(tutti_from_exchange(NULL, 0, 2, exchange, NULL, &other), TUTTI_ERROR_TRANSPORT, "returned 1");
 }
 
