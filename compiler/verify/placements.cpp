@@ -67,6 +67,7 @@ std::vector<NamedPlacement> deeper_placements(int size) {
       {.per_switch = 32, .per_host = 16, .per_socket = 8, .per_numa_node = 4, .per_cache = 2},
   });
   std::vector<NamedPlacement> all;
+  all.reserve(machines.size());
   for (const RegularMachine& machine : machines)
     all.push_back({"deeper machines", machine.hosts(size), machine.levels(size)});
   const auto cycle = [size](int block, int places) {
@@ -104,6 +105,7 @@ std::vector<NamedPlacement> standard_placements(int size, bool with_levels) {
 std::string placement_text(int size, const std::vector<int>& hosts, const Levels& levels) {
   constexpr int most_shown = 40;
   std::vector<std::string> places;
+  places.reserve(most_shown);
   for (int rank = 0; rank < std::min(size, most_shown); ++rank)
     places.push_back(place_text(rank, hosts, levels));
   return fmt::format("hosts {}{}", fmt::join(places, ","), size > most_shown ? ",..." : "");

@@ -6,4 +6,5 @@ endif()
 tutti_test_program(soft_roce tutti_strict_device tutti_verbs_scenarios)
 add_dependencies(test_soft_roce tutti_test_compiled)
 add_test(NAME soft_roce COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/boot.sh ${PROJECT_BINARY_DIR})
-set_tests_properties(soft_roce PROPERTIES TIMEOUT 1000)
+# It is the longest test, so it starts first.
+set_tests_properties(soft_roce PROPERTIES TIMEOUT 1000 COST 1000)

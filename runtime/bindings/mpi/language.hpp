@@ -15,6 +15,7 @@ enum class Language : std::uint8_t { c, fortran };
 /// A struct for each kind of handle, because in MPICH they all are `int`. Under the standard ABI no Fortran
 /// symbol is intercepted, and MPI 5's conversions only keep the code whole.
 #if TUTTI_MPI_HAS_FORTRAN
+// NOLINTNEXTLINE(misc-redundant-expression): they differ where Fortran has 8-byte integers.
 static_assert(sizeof(MPI_Fint) == sizeof(int), "Fortran's arrays of counts are passed on as they are");
 #define TUTTI_MPI_HANDLE_KIND(Kind, Type, Stem)                                  \
   struct Kind {                                                                  \

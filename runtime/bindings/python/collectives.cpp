@@ -19,7 +19,7 @@ struct PythonRequest {
   PythonRequest(PythonRequest&&) = default;
   ~PythonRequest() {
     // The call may hold the last reference to the group, which a forked child must not destroy.
-    if (shared && shared->origin().is_inherited()) new std::shared_ptr(std::move(call));
+    if (shared && shared->origin().is_inherited()) new (std::nothrow) std::shared_ptr(std::move(call));
   }
 };
 

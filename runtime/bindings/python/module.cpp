@@ -212,9 +212,8 @@ void bind_schedule(py::module_& module) {
 }
 
 /// An `Error` becomes the exception that the module `errors` has for its cause.
-void translate(
-    std::exception_ptr thrown) try {  // NOLINT(performance-unnecessary-value-param): pybind11's type
-  std::rethrow_exception(thrown);
+void translate(std::exception_ptr thrown) try {
+  std::rethrow_exception(std::move(thrown));
 } catch (const Error& error) {
   const py::tuple classes = py::module_::import("tutti.errors").attr("BY_CAUSE");
   // A message may quote a file or a peer, which need not be UTF-8.

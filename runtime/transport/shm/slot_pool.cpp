@@ -6,6 +6,11 @@
 #include <bit>
 #include <mutex>
 
+#ifdef __SANITIZE_THREAD__
+extern "C" void AnnotateBenignRaceSized(const char* file, int line, const volatile void* data,
+                                        std::size_t bytes, const char* reason);
+#endif
+
 namespace tutti::runtime {
 namespace {
 
@@ -65,6 +70,11 @@ void SlotPool::restock(Shelf& shelf, std::size_t slot_bytes) {
   while (shelf.free.size() < std::max(batch_for(slot_bytes), shelf.lent.size() / 4)) {
     Slot& slot = slots_.emplace_back(Slot{arena_.extend(slot_bytes, std::min(slot_bytes, most_alignment))});
     slot.readers.reserve(1);
+#ifdef __SANITIZE_THREAD__
+    // Readers map the arena at other addresses, so TSan can't see the counts that order two uses of a slot.
+    AnnotateBenignRaceSized(__FILE__, __LINE__, slot.place.data, slot_bytes,
+                            "a slot is ordered by its readers");
+#endif
     shelf.free.push_back(&slot);
   }
   // Slots leave from the back, in the order in which they were last used.

@@ -142,8 +142,8 @@ class Ranking {
   /// The built-in choice stays if it could not be modelled, since nothing is then known to beat it.
   [[nodiscard]] const Candidate& fastest(std::size_t size, const Candidate& incumbent,
                                          bool must_be_uniform) const {
-    if (incumbent.nanoseconds.empty()) return incumbent;
     const Candidate* best = &incumbent;
+    if (best->nanoseconds.empty()) return *best;
     for (const Candidate& other : candidates_) {
       if (other.nanoseconds.empty() || (must_be_uniform && !other.is_uniform)) continue;
       if (other.nanoseconds[size] < best->nanoseconds[size]) best = &other;
