@@ -41,9 +41,11 @@ endfunction()
 # Debian builds hpcc and mpi4py for Open MPI only.
 if(TUTTI_OPENMPI)
   mpi_suite(openmpi mpi spawn hpcc mpi4py)
-  # The benchmark's yardstick, compiled here so that warnings and the linter reach it.
-  add_library(two_rank_floor OBJECT ${PROJECT_SOURCE_DIR}/tools/dev/peers/two_rank_floor.c)
-  target_include_directories(two_rank_floor SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})
+  # The benchmarks that no test runs, compiled here so that warnings and the linter reach them.
+  set(benchmarks two_rank_floor many_rank_floor mpi_everyday mpi_first_call)
+  list(TRANSFORM benchmarks REPLACE .+ ${PROJECT_SOURCE_DIR}/tools/dev/peers/\\0.c)
+  add_library(benchmarks OBJECT ${benchmarks})
+  target_include_directories(benchmarks SYSTEM PRIVATE ${openmpi_INCLUDE_DIRS})
 endif()
 if(TUTTI_MPICH)
   mpi_suite(mpich mpich session)

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Callable
 
 import numpy as np
-from mpi4py import MPI  # type: ignore[import-not-found]
+from mpi4py import MPI
 
 REPETITIONS = 20
 
 
 def solver(method: str) -> Callable[[], str]:
     """Poisson's equation on 48 x 48 points. The dot products of pipecg travel in MPI_Iallreduce."""
-    from petsc4py import PETSc  # type: ignore[import-not-found]
+    from petsc4py import PETSc
 
     side = 48
     matrix = PETSc.Mat().createAIJ(side * side, nnz=5)
@@ -43,7 +43,7 @@ def solver(method: str) -> Callable[[], str]:
 
 def transform() -> Callable[[], str]:
     """A transform of 32^3 points and its inverse, each of which transposes with MPI_Alltoallw."""
-    from mpi4py_fft import PFFT, newDistArray  # type: ignore[import-not-found]
+    from mpi4py_fft import PFFT, newDistArray
 
     fft = PFFT(MPI.COMM_WORLD, (32, 32, 32), dtype=complex, planner_effort="FFTW_ESTIMATE")
     field = newDistArray(fft, False)

@@ -36,10 +36,10 @@ class Unit:
 
 
 def flags_of(command: str) -> tuple[str, ...]:
-    """The flags that decide what a file means: no compiler, paths of outputs, optimization or warnings."""
+    """A compile command without its compiler, its files and its level of optimization."""
     words = shlex.split(command)
     words = words[1 : words.index("-o")]
-    return tuple(word for word in words if not word.startswith(("-O", "-W")))
+    return tuple(word for word in words if not word.startswith("-O"))
 
 
 def find_units(build: Path, sources: set[str]) -> list[Unit]:
@@ -69,7 +69,7 @@ def run_tidy(build: Path, unit: Unit) -> subprocess.CompletedProcess[str]:
 
 def check(build: Path, unit: Unit) -> bool:
     result = run_tidy(build, unit)
-    clashing = set(re.findall(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error\]", result.stdout, re.MULTILINE))
+    clashing = set(re.findall(r"^(.+?):\d+:\d+: error: .*\[clang-diagnostic-", result.stdout, re.MULTILINE))
     if clashing and len(unit.files) > 1:
         apart = [file for file in unit.files[1:] if file in clashing] or unit.files[1::2]
         rest = [file for file in unit.files if file not in apart]
