@@ -58,7 +58,7 @@ void run() {
     static_cast<void>(tutti::Schedule::load("allreduce/missing"));
   } catch (const tutti::Error& error) {
     require(error.cause() == tutti::Cause::argument, "an error has another cause");
-    std::printf("right over %s\n", world.last_call().transports.data());
+    std::printf("right over %s\n", std::string{world.last_call().transports}.c_str());
   }
 }
 
