@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tutti VERSION 0.1.0 DESCRIPTION "A compiler for collective communication" LANGUAGES C CXX)
+project(Tutti VERSION 0.2.0 DESCRIPTION "A compiler for collective communication" LANGUAGES C CXX)
 
 include(tools/cmake/BuildSettings.cmake)
 include(tools/cmake/Dependencies.cmake)

@@ -64,8 +64,9 @@ target_compile_features(tutti INTERFACE cxx_std_20)
 # It is never unloaded, since compiled code and the JIT's thread may outlive every communicator.
 target_link_options(tutti PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
   LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+# SOVERSION names the oldest release whose programs still run on this library.
 set_target_properties(tutti PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  VERSION ${PROJECT_VERSION} SOVERSION 0.1)
 
 if(TUTTI_MPI)
   add_subdirectory(bindings/mpi)

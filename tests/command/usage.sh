@@ -7,7 +7,7 @@ source "$(dirname "$0")/../support/checks.sh"
 subject() { "$tutti" "$@"; }
 
 expect 2 'Subcommands:'
-expect 0 'tutti 0.' --version
+expect 0 'tutti 0.2.' --version
 expect 0 '  list ' --help
 expect 0 'tutti list allreduce' help list
 for name in $("$tutti" --help | awk '/^Subcommands:/ {inside = 1; next} !NF {inside = 0} inside {print $1}'); do

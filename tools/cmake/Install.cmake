@@ -27,7 +27,8 @@ set(package ${PROJECT_BINARY_DIR}/package)
 set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tutti)
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/TuttiConfig.cmake.in ${package}/TuttiConfig.cmake
   INSTALL_DESTINATION ${cmake_folder} NO_SET_AND_CHECK_MACRO)
-write_basic_package_version_file(${package}/TuttiConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# A project that asks for release 0.1 is content with 0.2.
+write_basic_package_version_file(${package}/TuttiConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT TuttiTargets NAMESPACE Tutti:: DESTINATION ${cmake_folder})
 install(FILES ${package}/TuttiConfig.cmake ${package}/TuttiConfigVersion.cmake
   ${CMAKE_CURRENT_LIST_DIR}/TuttiSchedules.cmake DESTINATION ${cmake_folder})
@@ -42,7 +43,8 @@ install(FILES ${package}/tutti.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_NAME tutti)
-  set(CPACK_PACKAGE_CONTACT "The Tutti developers <tutti@localhost>" CACHE STRING "The Debian package's maintainer")
+  set(CPACK_PACKAGE_CONTACT "Tutti maintainers <maintainers@users.noreply.tutti.example>"
+    CACHE STRING "The Debian package's maintainer")
   set(CPACK_PACKAGE_DESCRIPTION
     "Tutti verifies collective algorithms written in a small language, compiles them\nahead of time or with LLVM, and runs them over shared memory, RDMA verbs and TCP.")
   set(CPACK_STRIP_FILES ON)
