@@ -79,6 +79,7 @@ std::string_view version() { return TUTTI_VERSION; }
 std::string_view name_of(Kind kind) { return kinds::is_kind(kind) ? kinds::traits(kind).name : "unknown"; }
 
 std::string_view name_of(Engine engine) {
+  if (engine == Engine::offload) return "offload";
   return engine > Engine::aot ? "unknown" : runtime::name_of(static_cast<compiler::Engine>(engine));
 }
 

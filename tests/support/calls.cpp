@@ -24,7 +24,8 @@ api::Engines::Policy policy_for(Engine engine) {
   switch (engine) {
     case Engine::interpreter: return Policy::interpreter_only;
     case Engine::jit: return Policy::jit_only;
-    case Engine::aot: return Policy::automatic;
+    case Engine::aot:
+    case Engine::offload: return Policy::automatic;
   }
   throw std::invalid_argument("there is no such engine");
 }

@@ -59,7 +59,7 @@ struct Call {
   const Rows* output_rows = nullptr;
 };
 
-enum class Engine : std::uint8_t { interpreter, jit, aot };
+enum class Engine : std::uint8_t { interpreter, jit, aot, offload };
 
 /// What runs a call on this rank, and why. The texts end in a zero and last as long as the process, and equal
 /// texts have the same address.
