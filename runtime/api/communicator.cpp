@@ -88,7 +88,9 @@ void detail::check_lengths(const Call& call, std::size_t input, std::size_t outp
 }
 
 Schedule Schedule::load(const std::string& name) try {
-  return Schedule(api::make_algorithm(catalog::find(name)));
+  std::string_view word = name;
+  compiler::Parameters parameters = api::take_parameters(word);
+  return Schedule(api::make_algorithm(catalog::find(std::string{word}), std::move(parameters)));
 } catch (...) {
   api::rethrow_as_error();
 }

@@ -111,7 +111,8 @@ Parameters take_parameters(std::string_view& item) {
   Parameters parameters;
   for (std::size_t colon = item.rfind(':'); colon != std::string_view::npos; colon = item.rfind(':')) {
     const std::size_t equals = item.find('=', colon);
-    if (equals == std::string_view::npos || item.find('/', colon) < equals) break;
+    const bool is_part_of_path = item.find('/', colon) < equals || item.ends_with(".tutti");
+    if (equals == std::string_view::npos || is_part_of_path) break;
     const std::string_view name = runtime::trimmed(item.substr(colon + 1, equals - colon - 1));
     if (!parameters.emplace(name, runtime::trimmed(item.substr(equals + 1))).second)
       throw Error(Cause::argument, fmt::format("`{}` is set twice", name));

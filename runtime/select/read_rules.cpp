@@ -194,14 +194,21 @@ class Reader {
             .uneven = flag(rule, "uneven")};
   }
 
-  Recipe recipe(const toml::table& rule, const std::string& schedule) {
+  /// Takes each ":NAME=VALUE" off `schedule`, and counts it as one of the rule's parameters.
+  Recipe recipe(const toml::table& rule, std::string& schedule) {
     const std::optional<dsl::Kind> wanted = kind(rule);
     compiler::Parameters values = parameters(rule);
     const toml::node* blamed = rule.get("schedule");
     try {
+      std::string_view word = schedule;
+      for (const auto& [name, value] : take_parameters(word)) {
+        if (!values.emplace(name, value).second)
+          throw Error(Cause::argument, fmt::format("`{}` is set both here and in `parameters`", name));
+      }
+      schedule = std::string{word};
       if (loading_ == Loading::when_needed) return Recipe::of_built_in(schedule, std::move(values));
       dsl::Definition found = definition(schedule, wanted);
-      if (!values.empty()) blamed = rule.get("parameters");
+      if (rule.contains("parameters")) blamed = rule.get("parameters");
       return {std::move(found), std::move(values)};
     } catch (...) {
       rethrow_as_error(place(blamed->source().begin.line) + ": ");
@@ -211,11 +218,10 @@ class Reader {
   Rule read_rule(const toml::table& table) {
     check_keys(table, rule_keys_);
     const Condition when = condition(table);
-    const std::string schedule =
-        get<std::string>(table, "schedule", "a name or a path in quotes").value_or("");
+    std::string schedule = get<std::string>(table, "schedule", "a name or a path in quotes").value_or("");
     if (schedule.empty()) fail(table, "this rule names no `schedule`");
-    return {when, schedule, recipe(table, schedule),
-            intern("the rule at " + place(table.source().begin.line))};
+    Recipe chosen = recipe(table, schedule);
+    return {when, schedule, std::move(chosen), intern("the rule at " + place(table.source().begin.line))};
   }
 
   Words rule_keys_{

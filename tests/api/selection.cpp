@@ -141,6 +141,10 @@ TEST_CASE("a fault in a rules file is reported with its line") {
       {start + "crowded = \"yes\"", "r.toml:4: `crowded` takes true or false"},
       {start + "parameters = { radx = 2 }",
        "r.toml:4: allreduce/knomial has no parameter `radx`; did you mean"},
+      {"format = 1\n[[rule]]\nschedule = \"allreduce/knomial:radx=2\"",
+       "r.toml:3: allreduce/knomial has no parameter"},
+      {"format = 1\n[[rule]]\nschedule = \"bcast/chain:segments=2\"\nparameters = { segments = 3 }",
+       "r.toml:3: `segments` is set both here and in `parameters`"},
       {start + "parameters = { radix = 2.5 }", "r.toml:4: a parameter takes a whole number"},
       {start + "parameters = { radix = \"2 +\" }", "r.toml:4: can't set `radix`"},
       {start + "# caf\xE9", "r.toml:4: byte 0xE9 is not valid UTF-8"},
@@ -180,6 +184,28 @@ TEST_CASE("TUTTI_SCHEDULE takes a list of schedules, files and parameters") {
                                     {file + ":spar=2", "did you mean `spare`?"}}) {
     check_error(Cause::argument, entry.second, [&] { selector_for({{"TUTTI_SCHEDULE", entry.first}}); });
   }
+}
+
+TEST_CASE("a rule and Schedule::load take parameters after a schedule's name") {
+  const Folder folder;
+  const std::string file = folder.write("looks:like=one.tutti", lopsided);
+  const api::Rules rules = api::parse_rules({"text", R"(format = 1
+rule = [{ schedule = "bcast/lanes:segments=bytes / 8", parameters = { radix = 3 } },
+        { schedule = "looks:like=one.tutti:lopsided:spare=[2]" }])"},
+                                            folder.path());
+  const compiler::Parameters chosen = rules.at(0).recipe.algorithm(16, 2)->parameters;
+  CHECK((chosen.at("segments") == "2" && chosen.at("radix") == "3"));
+  CHECK(rules.at(1).recipe.algorithm(0, 1)->parameter_text == "spare=[2]");
+  CHECK(api::identity_of(api::parse_rules({"text", api::to_toml(rules, "")}, folder.path())) ==
+        api::identity_of(rules));
+
+  on_ranks(2, [&](Communicator& world) {
+    world.use(Schedule::load("allreduce/knomial:radix=3"));
+    CHECK(allreduce_of(world, 1).parameters == "radix=3");
+    world.use(Schedule::load(file + ":spare=[2]"));
+    CHECK(allreduce_of(world, 1).parameters == "spare=[2]");
+  });
+  check_error(Cause::argument, "did you mean `radix`?", [] { Schedule::load("allreduce/knomial:radx=3"); });
 }
 
 TEST_CASE("the application goes before TUTTI_SCHEDULE, and that before the rules") {

@@ -57,6 +57,9 @@ def test_it_is_checked_costed_and_drawn(tmp_path, monkeypatch):
     assert (tmp_path / "star.svg").read_text() == picture.svg
     tree = tutti.Schedule.load("bcast/knomial")
     assert [tree.with_parameters(radix=k).cost(ranks=16, bytes=8)[0]["rounds"] for k in (2, 4)] == [4, 2]
+    binary = tutti.Schedule.load("bcast/knomial:radix=2")
+    trees = (binary, binary.with_parameters(radix=16))
+    assert [tree.cost(ranks=16, bytes=8)[0]["rounds"] for tree in trees] == [4, 1]
 
 
 def test_faults_are_explained():

@@ -3,8 +3,9 @@
 #                     [PREFIX prefix] [NAME name])
 #
 # Compiles schedules into TARGET, which can then include "NAME.hpp" (default: "TARGET_schedules.hpp") and is
-# linked with Tutti. A schedule is a .tutti file, FILE:NAME, or a built-in's name. The other arguments are the
-# options of `tutti compile`. The code is written again whenever a file that it was made from changes.
+# linked with Tutti. A schedule is a .tutti file, FILE:NAME, or a built-in's name, and may end in
+# :PARAMETER=VALUE. The other arguments are the options of `tutti compile`. The code is written again whenever a
+# file that it was made from changes.
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.20...3.25)
 
@@ -52,7 +53,7 @@ function(tutti_add_schedules target)
 
   # The depfile names every file that was read. These are named here too, in case the build makes them.
   set(files ${arg_SOURCES})
-  list(TRANSFORM files REPLACE "\\.tutti:[^:]*$" ".tutti")
+  list(TRANSFORM files REPLACE "\\.tutti:.*$" ".tutti")
   list(FILTER files INCLUDE REGEX "\\.tutti$")
 
   add_custom_command(OUTPUT "${stem}.cpp" "${stem}.hpp"

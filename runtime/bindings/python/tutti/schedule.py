@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -17,6 +18,7 @@ from tutti.errors import ArgumentError, ScheduleError
 COMMAND = Path(_core.__file__).parent / "bin" / "tutti"
 _WRONG_USAGE = 2  # The command's exit status for it.
 _TEXT_FILE = "text.tutti"  # What messages call a schedule that came from a string.
+_LAST_PARAMETER = re.compile(r"(.*):([^:/=]*)=([^:]*)(?<!\.tutti)", re.DOTALL)
 
 # A number, the command's own text such as "8..1M", or several numbers.
 Option = int | float | str | Iterable[int]
@@ -59,9 +61,18 @@ class Schedule(_core.Schedule):
 
     @classmethod
     def load(cls, name: str | os.PathLike[str]) -> Schedule:
-        """Take a built-in's name such as "allreduce/ring", a file that holds one schedule, or "PATH:NAME"."""
+        """Take a built-in's name such as "allreduce/ring", a file that holds one schedule, or "PATH:NAME".
+
+        Parameters may follow, as in "allreduce/knomial:radix=3".
+        """
         name = os.fspath(name)
-        return cls(_core.Schedule(name, None), _Source(name, folder=os.getcwd()))
+        native = _core.Schedule(name, None)
+        # They are kept apart from the name, so that `with_parameters` can replace them.
+        parameters = {}
+        while parts := _LAST_PARAMETER.fullmatch(name):
+            name, parameter, value = (part.strip() for part in parts.groups())
+            parameters[parameter] = value
+        return cls(native, _Source(name, folder=os.getcwd(), parameters=parameters))
 
     @classmethod
     def parse(cls, text: str) -> Schedule:
