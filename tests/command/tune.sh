@@ -65,6 +65,24 @@ expect_lines 1 '^allreduce +1024 .* (1\.[5-9]|[2-9]\.)[0-9]* over allreduce/by_h
 grep -qx 'max_hosts = 4' planned.toml || fail 'the rules do not name the hosts'
 expect 0 'wrote planned.toml' "${model[@]}" -n 2
 TUTTI_RULES=planned.toml TUTTI_LOG=info expect 0 'planned.toml:' run -n 2 -- "$program"
+
+# Where messages are dear, this wins on 7 ranks: each sends only 3. It is not uniform, so it gets only the integers.
+cat >census.tutti <<'TUTTI'
+allreduce census {
+  scratch before[1]  # The sum of the 1, 3 and then 6 ranks before this one.
+  step { send input to (rank + 1) % 7; recv before from (rank - 1) % 7 }
+  copy input to output
+  reduce before into output
+  step { send output to (rank + 2) % 7; reduce before from (rank - 2) % 7 }
+  step { send before to (rank + 3) % 7; reduce before from (rank - 3) % 7 }
+  copy input to output
+  reduce before into output
+}
+TUTTI
+expect 0 '# allreduce/census is not uniform, so floating-point calls get allreduce/' "${model[@]}" -n 7 --inside o=10000 census.tutti
+TUTTI_RULES=planned.toml TUTTI_LOG=info expect 0 'passed over allreduce/census, from the rule at planned.toml:' run -n 7 -- "$program"
+expect_lines 7 'f64, sum, source [0-9a-f]*: the rule at planned.toml:'
+TUTTI_RULES=planned.toml expect 0 '# allreduce/census, i32' bench allreduce/auto -n 7 --type i32 --bytes 8 --iterations 1 --engine interpreter
 expect 1 'error[wrong-result]' "${model[@]}" wrong.tutti
 expect 0 'passing over allreduce/swing: ' "${model[@]}" -n 3 allreduce_swing.tutti
 expect 2 'need --model' tune --nics 2

@@ -24,9 +24,7 @@ std::vector<std::string> values_for(const dsl::ParameterInfo& parameter, const V
 }
 
 void pass_over(const api::Algorithm& algorithm, std::string_view why, bench::Team& team) {
-  const char* gap = algorithm.parameter_text.empty() ? "" : " ";
-  if (team.leads())
-    fmt::print(stderr, "passing over {}{}{}: {}\n", algorithm.name, gap, algorithm.parameter_text, why);
+  if (team.leads()) fmt::print(stderr, "passing over {}: {}\n", name_of(algorithm), why);
 }
 
 /// Where a candidate comes from. A guess may be a value that the schedule's author never meant.
@@ -70,6 +68,21 @@ std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Val
     combinations = std::move(longer);
   }
   return combinations;
+}
+
+api::SharedAlgorithm algorithm_of(const api::Rule& candidate) {
+  // The parameters of a candidate depend on neither the length nor the group.
+  return candidate.recipe.algorithm(0, 1);
+}
+
+std::string name_of(const api::Algorithm& algorithm) {
+  const char* gap = algorithm.parameter_text.empty() ? "" : " ";
+  return fmt::format("{}{}{}", algorithm.name, gap, algorithm.parameter_text);
+}
+
+bool serves_floats(const api::Algorithm& algorithm, const api::Placement& placement) {
+  return algorithm.definition.kind != dsl::Kind::allreduce ||
+         api::proof_of(algorithm, placement, 0)->properties.uniform;
 }
 
 std::uint64_t behaviour_of(const api::Algorithm& algorithm, bench::Team& team) {

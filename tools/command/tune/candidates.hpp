@@ -26,6 +26,14 @@ std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Val
 api::Rules candidates_for(dsl::Kind kind, const std::vector<Entry>& entries, const Values& values,
                           bench::Team& team);
 
+api::SharedAlgorithm algorithm_of(const api::Rule& candidate);
+
+/// With its parameters, such as "bcast/knomial radix=4".
+std::string name_of(const api::Algorithm& algorithm);
+
+/// Whether floating-point calls in such a group may use it.
+bool serves_floats(const api::Algorithm& algorithm, const api::Placement& placement);
+
 /// Collective: equal for algorithms that do the same on every rank.
 std::uint64_t behaviour_of(const api::Algorithm& algorithm, bench::Team& team);
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <deque>
 #include <string>
 #include <tutti/error.hpp>
 #include <variant>
@@ -24,13 +23,8 @@ constexpr std::uint64_t reduced_element_bytes = 4;
 struct Candidate {
   std::string word;
   api::SharedAlgorithm algorithm;
-  bool is_uniform = false;
   std::vector<double> nanoseconds;  ///< For each size. Empty if it could not be modelled.
 
-  [[nodiscard]] std::string name() const {
-    const char* gap = algorithm->parameter_text.empty() ? "" : " ";
-    return fmt::format("{}{}{}", algorithm->name, gap, algorithm->parameter_text);
-  }
   [[nodiscard]] api::Rule rule() const {
     return {.schedule = word, .recipe = {algorithm->definition, algorithm->parameters}};
   }
@@ -73,34 +67,29 @@ class Ranking {
 
   api::Rules rules() {
     // The built-in choices come first, since the choice for one size may be the best for another.
-    std::vector<const Candidate*> incumbents;
+    std::vector<std::size_t> incumbents;
     for (const std::uint64_t bytes : sizes_) {
       const auto chosen = api::Selector().select({.kind = kind_, .bytes = bytes}, placement_).algorithm;
-      incumbents.push_back(&find_or_model({std::string{chosen->name}, chosen}));
+      incumbents.push_back(find_or_model({std::string{chosen->name}, chosen}));
     }
-    api::Rules winners;
-    api::Rules uniform_winners;
-    bool needs_uniform = false;
+    Winners winners;
     for (std::size_t i = 0; i < sizes_.size(); ++i) {
-      const Candidate& winner = fastest(i, *incumbents[i], false);
-      report(i, winner, *incumbents[i]);
-      winners.push_back(winner.rule());
-      uniform_winners.push_back(fastest(i, *incumbents[i], true).rule());
-      if (kind_ != dsl::Kind::allreduce || winner.is_uniform) continue;
-      needs_uniform = true;
-      fmt::print("# {} is not uniform, so floating-point calls get the best schedule that is\n",
-                 winner.name());
+      const Candidate& incumbent = candidates_[incumbents[i]];
+      std::vector<Score> scores;
+      scores.reserve(candidates_.size());
+      for (const Candidate& candidate : candidates_) {
+        scores.push_back({candidate.rule(), speedup(i, candidate, incumbent),
+                          serves_floats(*candidate.algorithm, placement_)});
+      }
+      report(i, candidates_[winners.add(sizes_[i], scores, incumbents[i])], incumbent);
+      fmt::print("{}", winners.note_on_floats());
     }
-    api::Rules rules = rules_from_winners(winners, sizes_, condition());
-    if (!needs_uniform) return rules;
-    for (const api::Rule& rule : rules_from_winners(uniform_winners, sizes_, condition()))
-      rules.push_back(rule);
-    return rules;
+    return winners.rules(condition());
   }
 
  private:
   static void pass_over(const Candidate& candidate, std::string_view why) {
-    fmt::print(stderr, "passing over {}: {}\n", candidate.name(), why);
+    fmt::print(stderr, "passing over {}: {}\n", name_of(*candidate.algorithm), why);
   }
 
   [[nodiscard]] api::Condition condition() const {
@@ -110,19 +99,20 @@ class Ranking {
             .ranks_per_host = {group.ranks_per_host, group.ranks_per_host}};
   }
 
-  const Candidate& find_or_model(Candidate candidate) {
+  /// Returns its place among the candidates.
+  std::size_t find_or_model(Candidate candidate) {
     const api::Algorithm& algorithm = *candidate.algorithm;
-    for (const Candidate& known : candidates_) {
-      if (known.algorithm->identity == algorithm.identity) return known;
+    for (std::size_t i = 0; i < candidates_.size(); ++i) {
+      if (candidates_[i].algorithm->identity == algorithm.identity) return i;
     }
-    candidate.is_uniform = api::proof_of(algorithm, placement_, 0)->properties.uniform;
     try {
       candidate.nanoseconds = predictions(algorithm);
     } catch (const dsl::Error& error) {
       if (error.diagnostic().code != dsl::Code::limit) throw;
       pass_over(candidate, "the group is too large to model it");
     }
-    return candidates_.emplace_back(std::move(candidate));
+    candidates_.push_back(std::move(candidate));
+    return candidates_.size() - 1;
   }
 
   [[nodiscard]] std::vector<double> predictions(const api::Algorithm& algorithm) const {
@@ -139,32 +129,24 @@ class Ranking {
     return times;
   }
 
-  /// The built-in choice stays if it could not be modelled, since nothing is then known to beat it.
-  [[nodiscard]] const Candidate& fastest(std::size_t size, const Candidate& incumbent,
-                                         bool must_be_uniform) const {
-    const Candidate* best = &incumbent;
-    if (best->nanoseconds.empty()) return *best;
-    for (const Candidate& other : candidates_) {
-      if (other.nanoseconds.empty() || (must_be_uniform && !other.is_uniform)) continue;
-      if (other.nanoseconds[size] < best->nanoseconds[size]) best = &other;
-    }
-    return best->nanoseconds[size] * margin <= incumbent.nanoseconds[size] ? *best : incumbent;
+  /// 1 unless both could be modelled, since nothing is then known to beat the built-in choice.
+  static double speedup(std::size_t size, const Candidate& candidate, const Candidate& incumbent) {
+    if (candidate.nanoseconds.empty() || incumbent.nanoseconds.empty() || candidate.nanoseconds[size] == 0)
+      return 1;
+    return incumbent.nanoseconds[size] / candidate.nanoseconds[size];
   }
 
   void report(std::size_t size, const Candidate& winner, const Candidate& incumbent) const {
-    fmt::print("{:<15}{:>10}  {:<50}", dsl::traits(kind_).name, sizes_[size], winner.name());
+    fmt::print("{:<15}{:>10}  {:<50}", dsl::traits(kind_).name, sizes_[size], name_of(*winner.algorithm));
     if (incumbent.nanoseconds.empty()) {
       fmt::print("  stays, as the built-in choice is too large to model\n");
       return;
     }
-    const auto speedup = [&](const Candidate& other) {
-      return other.nanoseconds[size] == 0 ? 1 : incumbent.nanoseconds[size] / other.nanoseconds[size];
-    };
-    fmt::print(" {:>5.2f} over {}, {:.2f} us\n", speedup(winner), incumbent.name(),
-               incumbent.nanoseconds[size] / 1000);
+    fmt::print(" {:>5.2f} over {}, {:.2f} us\n", speedup(size, winner, incumbent),
+               name_of(*incumbent.algorithm), incumbent.nanoseconds[size] / 1000);
     for (const Candidate& other : candidates_) {
       if (simulation_.verbose && &other != &winner && !other.nanoseconds.empty())
-        fmt::print("{:<29}{:<48} {:>5.2f}\n", "", other.name(), speedup(other));
+        fmt::print("{:<29}{:<48} {:>5.2f}\n", "", name_of(*other.algorithm), speedup(size, other, incumbent));
     }
     std::fflush(stdout);
   }
@@ -173,7 +155,7 @@ class Ranking {
   dsl::Kind kind_;
   api::Placement placement_;
   std::vector<std::uint64_t> sizes_;
-  std::deque<Candidate> candidates_;
+  std::vector<Candidate> candidates_;
 };
 
 }  // namespace
