@@ -21,6 +21,8 @@ struct Algorithm {
   std::string_view parameter_text;  ///< All parameters with their values, defaults included; interned.
   std::uint64_t identity = 0;       ///< Of the schedule's text and the parameters, wherever its file lies.
   const tutti_compiled* compiled = nullptr;  ///< Its code, if it was compiled ahead of time.
+  /// Lets it serve floating-point calls although it is not uniform. Only `tutti bench` wants that.
+  bool ranks_may_round_apart = false;
 };
 
 using SharedAlgorithm = std::shared_ptr<const Algorithm>;

@@ -77,7 +77,11 @@ Selector::Selector(const runtime::Settings& settings) {
 }
 
 Choice Selector::select(const Query& query, const Placement& placement, const SharedAlgorithm& named) const {
-  if (named) return force(named, "named by the application", query, placement);
+  if (named) {
+    Query lenient = query;
+    if (named->ranks_may_round_apart) lenient.needs.uniform = false;
+    return force(named, "named by the application", lenient, placement);
+  }
   const SharedAlgorithm& forced = forced_[static_cast<std::size_t>(query.kind)];
   if (forced && !is_exempt(*forced, query, placement)) {
     return force(forced, "named by TUTTI_SCHEDULE", query, placement,

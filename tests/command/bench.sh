@@ -49,8 +49,8 @@ echo 'barrier pair(order = [0, 1]) { step { signal 1 - rank; wait 1 - rank } }' 
 expect 0 '"barrier/pair:order=[1,0]"' bench "$odd" "$odd" "$odd:order=[1,0]" --iterations 3 --csv --plot "$plot"
 expect_lines 1 '^"barrier/pair \(.*/a<b>&"",.tutti\)",0,'
 grep -qF 'a&#60;b&#62;&#38;",.tutti' "$plot" || fail 'a name is not escaped in the plot'
-expect 0 'timing i32' bench "$cases/../command/round_the_ring.tutti" auto -n 3 "${quick[@]}"
-expect 1 'is not uniform' bench "$cases/../command/round_the_ring.tutti" -n 3 --type f64
+expect 0 'is not uniform, so a program' bench "$cases/../command/round_the_ring.tutti" auto -n 3 "${quick[@]}"
+expect 0 'round_the_ring, bf16 sum' bench "$cases/../command/round_the_ring.tutti" -n 3 --type bf16 "${quick[@]}"
 expect 2 'of different kinds' bench allreduce/ring bcast/chain
 expect 2 'as in allreduce/auto' bench auto
 expect 2 "did you mean \`segments\`?" bench bcast/chain:segmnts=2

@@ -198,8 +198,13 @@ Origin origin_of_result(const Problem& problem, int rank, int row) {
     case Kind::scatter: return {problem.root, problem.root, rank};
     case Kind::reduce_scatter: return {0, problem.size - 1, rank};
     case Kind::alltoall: return {row, row, rank};
-    default: return {0, problem.size - 1, 0};
+    case Kind::reduce:
+    case Kind::allreduce:
+    case Kind::barrier:
+    case Kind::fanin:
+    case Kind::fanout: break;
   }
+  return {0, problem.size - 1, 0};
 }
 
 /// Calls `visit(offset, bytes)` for each stretch of a buffer's row that is one repeat of `pattern`.

@@ -33,7 +33,7 @@ class BenchCommand final : public Command {
             "tutti bench auto bcast/binomial bcast/chain:segments=4,16 -n 4 --bytes 8..1M --plot bcast.svg"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.list(
         "SCHEDULE", words_,
         "Files, FILE:NAME or built-ins, each with :NAME=VALUE,... if you like; auto for the rules' "
@@ -106,24 +106,26 @@ class BenchCommand final : public Command {
       check_output("--plot", plot_);
       Draft(plot_).write({});
     }
-    for (const Entrant& entrant : entrants_) {
+    for (Entrant& entrant : entrants_) {
       if (!entrant.algorithm) continue;
       const auto proof = api::proof_of(*entrant.algorithm, placement, spec_.root);
       if (proof->refusal)
         throw Error(Cause::schedule,
                     fmt::format("{} is not for this group: {}", entrant.name, *proof->refusal));
       if (spec_.kind == Kind::allreduce && is_floating(spec_.type) && !proof->properties.uniform)
-        take_integers_for(entrant, leads);
+        admit_to_floats(entrant, leads);
     }
   }
 
-  /// No program could make the call on floating-point numbers, so neither does the benchmark.
-  void take_integers_for(const Entrant& entrant, bool speaks) {
-    const std::string why =
-        fmt::format("{} is not uniform, so it serves no floating-point call", entrant.name);
-    if (!call_.type.empty()) throw Error(Cause::schedule, why + "; give --type an integer type");
-    spec_.type = Type::i32;
-    if (speaks) fmt::print(stderr, "tutti: {}; timing i32\n", why);
+  /// The benchmark's numbers are such that no order of combining them rounds, so its check still holds.
+  static void admit_to_floats(Entrant& entrant, bool speaks) {
+    api::Algorithm admitted = *entrant.algorithm;
+    admitted.ranks_may_round_apart = true;
+    entrant.algorithm = std::make_shared<const api::Algorithm>(std::move(admitted));
+    if (speaks) {
+      fmt::print(stderr, "tutti: note: {} is not uniform, so a program can use it only on integers\n",
+                 entrant.name);
+    }
   }
 
   int run_rank(int local_rank) {

@@ -20,8 +20,8 @@ Enum parse_named(std::string_view option, const std::string& text, std::optional
 
 }  // namespace
 
-void CallOptions::declare(Arguments& arguments) {
-  arguments.text("--type", type, "The elements: i8 to i64, u8 to u64, f16, bf16, f32 or f64 (default: f32)");
+void CallOptions::declare(ArgumentList& arguments) {
+  arguments.text("--type", type, "The elements: i8 to i64, u8 to u64, f16, bf16, f32 or f64");
   arguments.text("--op", op, "sum, avg, prod, min, max, land, lor, lxor, band, bor, bxor, minloc or maxloc");
   arguments.text("--root", root, "The root, in kinds that have one");
   arguments.flag("--in-place", in_place, "Input and output share their memory");
@@ -31,7 +31,7 @@ void CallOptions::declare(Arguments& arguments) {
 bench::TrialSpec CallOptions::parse(dsl::Kind kind, int size) const {
   const dsl::KindTraits& traits = dsl::traits(kind);
   bench::TrialSpec spec{.kind = kind,
-                        .type = type.empty() ? Type::f32 : parse_type(type),
+                        .type = parse_type(type),
                         .op = parse_named("--op", op, compiler::op_named(op), compiler::op_count),
                         .root = static_cast<int>(parse_integer("--root", root, 0, size - 1)),
                         .in_place = in_place};

@@ -9,13 +9,13 @@
 namespace tutti::cli {
 
 struct CallOptions {
-  std::string type;  ///< Empty for the default.
+  std::string type = "f32";
   std::string op = "sum";
   std::string root = "0";
   bool in_place = false;
   std::vector<std::string> assignments;
 
-  void declare(Arguments& arguments);
+  void declare(ArgumentList& arguments);
   /// For a group of at most `size`.
   [[nodiscard]] bench::TrialSpec parse(dsl::Kind kind, int size) const;
 };

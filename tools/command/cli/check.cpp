@@ -168,7 +168,7 @@ class Check final : public Command {
             "tutti check allreduce/ring --ranks 1..16,32"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
     options_.declare(arguments);
     arguments.text("--root", root_, "Try only this root (default: every root)");

@@ -17,9 +17,9 @@ class UsageError : public std::runtime_error {
 /// Where a subcommand declares its arguments. Names are written "-n,--ranks", or "SCHEDULE" for a positional
 /// argument, which is required unless written "[SCHEDULE]". A value that is not empty beforehand is shown as
 /// the default.
-class Arguments {
+class ArgumentList {
  public:
-  virtual ~Arguments() = default;
+  virtual ~ArgumentList() = default;
   virtual void flag(const std::string& names, bool& value, const std::string& help) = 0;
   virtual void text(const std::string& names, std::string& value, const std::string& help) = 0;
   /// An option that may be repeated, or a positional argument that takes all the rest, and all after `--`.
@@ -36,7 +36,7 @@ class Command {
 
   virtual ~Command() = default;
   [[nodiscard]] virtual Description describe() const = 0;
-  virtual void declare(Arguments& arguments) = 0;
+  virtual void declare(ArgumentList& arguments) = 0;
   /// Returns the exit status.
   virtual int run() = 0;
 };

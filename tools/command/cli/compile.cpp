@@ -71,7 +71,7 @@ class Compile final : public Command {
             "tutti compile allreduce/recursive_doubling --ranks 2..64 -o out.cpp"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.list("SCHEDULE", words_, "A file, FILE:NAME or a built-in's name");
     options_.declare(arguments);
     arguments.text("-o,--output", source_,

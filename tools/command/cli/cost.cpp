@@ -32,7 +32,7 @@ class Cost final : public Command {
             "tutti cost allreduce/recursive_doubling allreduce/rabenseifner --ranks 64,4096 --bytes 8..1M"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.list(
         "SCHEDULE", words_,
         "Files, FILE:NAME or built-ins, each with :NAME=VALUE,... if you like; auto for the rules' choice");

@@ -55,7 +55,7 @@ class Draw final : public Command {
             "tutti draw allreduce/ring --ranks 4 -o ring.svg"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.text("SCHEDULE", word_, "A file, FILE:NAME or a built-in's name");
     arguments.text(
         "-n,--ranks", ranks_,

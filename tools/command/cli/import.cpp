@@ -52,7 +52,7 @@ class ImportCommand final : public Command {
             "tutti import ring.xml -o ring.tutti"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.text("FILE", path_, "The XML, as MSCCLang, SCCL, TACCL or TE-CCL write it");
     arguments.text("-o,--output", output_, "The schedule's file, or - for standard output");
     arguments.text("--kind", kind_, "The collective, where the XML says `custom` or nothing");

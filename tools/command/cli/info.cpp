@@ -261,7 +261,7 @@ class Info final : public Command {
     return {"info", "Show devices, limits and every setting, and say what to fix", "tutti info --json"};
   }
 
-  void declare(Arguments& arguments) override { arguments.flag("--json", json_, "Print JSON"); }
+  void declare(ArgumentList& arguments) override { arguments.flag("--json", json_, "Print JSON"); }
 
   int run() override {
     const Json report = Survey{}.take();

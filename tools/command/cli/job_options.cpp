@@ -18,7 +18,7 @@ std::string part_of(const std::vector<int>& level, int rank) {
 
 }  // namespace
 
-void JobOptions::declare(Arguments& arguments) {
+void JobOptions::declare(ArgumentList& arguments) {
   arguments.text(
       "-n,--ranks", ranks_,
       "Start this many local ranks; by default 2 or those of the placement, and none under a launcher");

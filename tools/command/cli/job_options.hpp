@@ -9,7 +9,7 @@ namespace tutti::cli {
 
 class JobOptions {
  public:
-  void declare(Arguments& arguments);
+  void declare(ArgumentList& arguments);
   /// Comes before the rest. Throws for a wrong setting too, and if the JIT was asked for and is not there.
   void parse();
 

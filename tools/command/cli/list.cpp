@@ -10,13 +10,6 @@
 namespace tutti::cli {
 namespace {
 
-dsl::Kind parse_kind(const std::string& text) {
-  std::vector<std::string> names;
-  names.reserve(dsl::kind_traits.size());
-  for (const dsl::KindTraits& kind : dsl::kind_traits) names.emplace_back(kind.name);
-  return static_cast<dsl::Kind>(parse_choice("KIND", text, names));
-}
-
 void print_text(const std::vector<dsl::Definition>& definitions) {
   for (const dsl::Definition& definition : definitions) {
     std::vector<std::string> parameters;
@@ -57,7 +50,7 @@ class List final : public Command {
             "tutti list allreduce"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.text("[KIND]", kind_, "Show only this kind of collective");
     arguments.flag("--json", json_, "Print JSON");
   }
@@ -67,7 +60,7 @@ class List final : public Command {
     for (const std::string& name : catalog::builtin_names()) definitions.push_back(catalog::builtin(name));
     if (!kind_.empty()) {
       std::erase_if(definitions,
-                    [kind = parse_kind(kind_)](const auto& other) { return other.kind != kind; });
+                    [kind = parse_kind("KIND", kind_)](const auto& other) { return other.kind != kind; });
     }
     (json_ ? print_json : print_text)(definitions);
     return 0;

@@ -22,7 +22,7 @@ constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
 /// Parses the arguments of one subcommand into the values that it declares.
-class Parser final : public Arguments {
+class Parser final : public ArgumentList {
  public:
   explicit Parser(const Command::Description& description)
       : app_(description.summary, "tutti " + description.name) {

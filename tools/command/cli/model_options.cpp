@@ -53,7 +53,7 @@ std::string to_text(const compiler::Model& model) {
                      model.stable_memory ? " --stable-memory" : "");
 }
 
-void ModelOptions::declare(Arguments& arguments) {
+void ModelOptions::declare(ArgumentList& arguments) {
   arguments.text("--inside", inside_, "LogGP inside a host, in nanoseconds");
   arguments.text("--between", between_, "LogGP between hosts, in nanoseconds");
   arguments.text("--local", local_, "Nanoseconds to copy and to reduce a byte");

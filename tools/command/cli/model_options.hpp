@@ -16,7 +16,7 @@ std::string to_text(const compiler::Model& model);
 
 class ModelOptions {
  public:
-  void declare(Arguments& arguments);
+  void declare(ArgumentList& arguments);
   [[nodiscard]] compiler::Model parse() const;
 
  private:

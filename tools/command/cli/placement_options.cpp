@@ -124,7 +124,7 @@ SizedMachine parse_machine(std::string_view text) {
 
 }  // namespace
 
-void PlacementOptions::declare(Arguments& arguments, const std::string& usual) {
+void PlacementOptions::declare(ArgumentList& arguments, const std::string& usual) {
   arguments.text("--hosts", hosts_, fmt::format("Each rank's host, such as 0,1,1,0 (default: {})", usual));
   arguments.text("--ranks-per-host", ranks_per_host_, "Fill hosts of this many ranks, in order of rank");
   arguments.text("--machine", machine_,

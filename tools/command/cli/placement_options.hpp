@@ -13,7 +13,7 @@ namespace tutti::cli {
 class PlacementOptions {
  public:
   /// `usual` tells the help what holds if none is given, such as "all on one host".
-  void declare(Arguments& arguments, const std::string& usual);
+  void declare(ArgumentList& arguments, const std::string& usual);
 
   [[nodiscard]] bool given() const;
 

@@ -24,7 +24,7 @@ class Run final : public Command {
             "tutti run -n 4 -- ./solver --steps 10"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.text("-n,--ranks", ranks_, "The number of ranks");
     arguments.list("COMMAND", command_,
                    "The program and its arguments, after `--`; rank 0 gets standard input");

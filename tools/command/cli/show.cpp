@@ -36,7 +36,7 @@ class ShowCommand final : public Command {
             "tutti show allreduce/recursive_doubling --ranks 6 --rank 1 --stage plan"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.text("SCHEDULE", word_, "A file, FILE:NAME, or a built-in such as allreduce/knomial:radix=2");
     arguments.text("-n,--ranks", ranks_, "The size of the group (default: 4, or that of the placement)");
     arguments.text("--rank", rank_, "Whose part to print");

@@ -56,7 +56,7 @@ bool has_parameter(const dsl::Definition& definition, const std::string& name) {
 
 }  // namespace
 
-void SweepOptions::declare(Arguments& arguments) {
+void SweepOptions::declare(ArgumentList& arguments) {
   arguments.text("-n,--ranks", ranks_,
                  "Group sizes, such as 1..16,32 (default: 1..33, or that of the placement)");
   arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");

@@ -10,7 +10,7 @@ namespace tutti::cli {
 /// `--ranks`, `--set` and the placement.
 class SweepOptions {
  public:
-  void declare(Arguments& arguments);
+  void declare(ArgumentList& arguments);
   [[nodiscard]] compiler::Sweep parse() const;
 
  private:

@@ -33,7 +33,7 @@ class TuneCommand final : public Command {
             "tutti tune -n 8 -o tuned.toml --kinds allreduce,bcast my.tutti"};
   }
 
-  void declare(Arguments& arguments) override {
+  void declare(ArgumentList& arguments) override {
     arguments.list("[FILE]", files_, "Schedules of your own, to time beside the built-in ones");
     arguments.text("-o,--output", output_,
                    "The rules file, for TUTTI_RULES; its rules for other kinds and groups are kept");
@@ -67,12 +67,11 @@ class TuneCommand final : public Command {
 
  private:
   void parse_kinds() {
-    std::vector<std::string> names;
-    names.reserve(dsl::kind_traits.size());
-    for (const dsl::KindTraits& kind : dsl::kind_traits) names.emplace_back(kind.name);
-    for (const std::string& name : kinds_text_.empty() ? names : split_list(kinds_text_)) {
-      kinds_.insert(static_cast<dsl::Kind>(parse_choice("--kinds", name, names)));
+    if (kinds_text_.empty()) {
+      for (std::size_t i = 0; i < dsl::kind_traits.size(); ++i) kinds_.insert(static_cast<dsl::Kind>(i));
+      return;
     }
+    for (const std::string& name : split_list(kinds_text_)) kinds_.insert(parse_kind("--kinds", name));
   }
 
   /// FILE:NAME=VALUES is short for FILE and --try NAME=VALUES.

@@ -120,6 +120,13 @@ std::size_t parse_choice(std::string_view option, std::string_view text,
                                dsl::did_you_mean(text, choices)));
 }
 
+dsl::Kind parse_kind(std::string_view option, std::string_view text) {
+  std::vector<std::string> names;
+  names.reserve(dsl::kind_traits.size());
+  for (const dsl::KindTraits& kind : dsl::kind_traits) names.emplace_back(kind.name);
+  return static_cast<dsl::Kind>(parse_choice(option, text, names));
+}
+
 std::vector<dsl::Definition> find_schedules(const std::string& word) {
   return found_or_usage_error(catalog::find_all, word);
 }

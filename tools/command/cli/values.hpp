@@ -40,6 +40,8 @@ compiler::Parameters parse_parameters(const std::vector<std::string>& assignment
 std::size_t parse_choice(std::string_view option, std::string_view text,
                          const std::vector<std::string>& choices);
 
+dsl::Kind parse_kind(std::string_view option, std::string_view text);
+
 /// The schedules that a path, FILE:NAME or a built-in's name stands for; none if the file defines none.
 /// A fault in the file is a `dsl::Error`.
 std::vector<dsl::Definition> find_schedules(const std::string& word);
