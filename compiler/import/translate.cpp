@@ -14,7 +14,7 @@ namespace {
 using Action = Transfer::Action;
 
 /// A message from the moment at which its sender has the data.
-struct Message {
+struct PostedSend {
   std::vector<Block> blocks;
   Time posted;
   int round = 0;                    ///< Known once its receiver has come to it.
@@ -64,7 +64,7 @@ class Translator {
     std::vector<Block> value;
     if (step.type->reads_source) value = memories_[gpu_].read(step, step.source);
     if (step.type->receives) {
-      Message& message = messages_.at(causes.sender);
+      PostedSend& message = messages_.at(causes.sender);
       message.round = round = std::max(round, message.posted.round);
       value = receive(step, message, value);
       ++round;
@@ -76,7 +76,7 @@ class Translator {
   }
 
   /// `own` is what the message is combined with, if anything. Returns the blocks that hold the outcome.
-  std::vector<Block> receive(const Step& step, const Message& message, const std::vector<Block>& own) {
+  std::vector<Block> receive(const Step& step, const PostedSend& message, const std::vector<Block>& own) {
     Memory& memory = memories_[gpu_];
     if (step.type->combines) refuse_different_pieces(step, own, message.blocks);
     std::vector<Block> target =
@@ -124,18 +124,18 @@ class Translator {
     for (const Block block : transfer.to) {
       const auto senders = senders_of_[gpu_].extract(block);
       if (senders.empty()) continue;
-      for (Message* message : senders.mapped())
+      for (PostedSend* message : senders.mapped())
         message->overwritten = std::min(transfer.time, message->overwritten.value_or(transfer.time));
     }
     parts_[gpu_].transfers.push_back(std::move(transfer));
   }
 
   void post(int step, std::vector<Block> blocks, int round) {
-    Message& message = messages_[step] = {.blocks = std::move(blocks), .posted = local_time(round)};
+    PostedSend& message = messages_[step] = {.blocks = std::move(blocks), .posted = local_time(round)};
     for (const Block block : message.blocks) senders_of_[gpu_][block].push_back(&message);
   }
 
-  void add_send(int step, Message& message) {
+  void add_send(int step, PostedSend& message) {
     const ThreadBlock& block = algorithm_.block_of(step);
     const Place& place = algorithm_.steps[step].place;
     std::vector<Transfer>& transfers = parts_[block.gpu].transfers;
@@ -185,9 +185,9 @@ class Translator {
   bool in_place_;
   std::deque<Memory> memories_;
   std::vector<RankPart> parts_;
-  std::map<int, Message> messages_;  ///< By the step that sends each.
+  std::map<int, PostedSend> messages_;  ///< By the step that sends each.
   /// For each GPU and block, the messages that were posted from it since it was last written.
-  std::vector<std::map<Block, std::vector<Message*>>> senders_of_;
+  std::vector<std::map<Block, std::vector<PostedSend*>>> senders_of_;
   std::vector<int> free_from_;  ///< For each step, the first round that what follows it can use.
   int gpu_ = 0;                 ///< Of the step that is being translated.
   int turns_ = 0;

@@ -27,8 +27,13 @@ Expected expected_in(const Schedule& schedule, std::int64_t block) {
     case Kind::scatter: return {schedule.root, 1, for_this_rank};
     case Kind::reduce_scatter: return {0, schedule.size, for_this_rank};
     case Kind::alltoall: return {row, 1, for_this_rank};
-    default: return {0, schedule.size, piece};
+    case Kind::reduce:
+    case Kind::allreduce:
+    case Kind::barrier:
+    case Kind::fanin:
+    case Kind::fanout: break;
   }
+  return {0, schedule.size, piece};
 }
 
 bool is_right(const Terms& terms, Term term, const Expected& expected) {

@@ -3,11 +3,11 @@
 // younger than the handler before it runs the handler. Only the destructors of the exiting thread's
 // `thread_local` objects come before all of them. So there are three defences:
 //
-//   The main thread ends            Its `ExitGuard` stops the worker for good.
-//   A thread that queued work ends  It may be calling `exit`, and there is no way to ask. Its guard pauses
-//   the worker. Any other thread calls `exit`   A handler stops the worker. It is registered once LLVM has
-//   compiled something,
-//                                   and so has made the statics that it usually needs.
+// - When the main thread ends, its `ExitGuard` stops the worker for good.
+// - A thread that queued work may be calling `exit` when it ends, and there is no way to ask. Its guard
+//   pauses the worker.
+// - When any other thread calls `exit`, a handler stops the worker. It is registered once LLVM has compiled
+//   something, and so has made the statics that it usually needs.
 #include "runtime/call/background.hpp"
 
 #include <unistd.h>
