@@ -18,7 +18,7 @@ done < <(find moved -type f \( -name '*.so*' -o -name tutti \) -print0)
 
 # Where the system allows it, the sources and the build are hidden as well.
 if unshare --map-root-user --mount mount -t tmpfs none "$build" 2>/dev/null; then
-  export -f die prints check_application check_installed
+  export -f die prints check_application check_links check_installed
   # shellcheck disable=SC2016  # The inner shell expands them.
   unshare --map-root-user --mount bash -euo pipefail -c \
     'mount -t tmpfs none "$1" && mount -t tmpfs none "$2" && check_installed "$3"' - "$build" "$root" "$work/moved"

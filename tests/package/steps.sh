@@ -44,6 +44,24 @@ check_application() {
     die "an unlisted size must be reported once: $output"
 }
 
+# check_links FOLDER: each link in the Markdown pages there leads to a file, and to a heading if it names one.
+check_links() {
+  local page link target links=0
+  for page in "$1/README.md" "$1"/docs/*.md; do
+    while IFS= read -r link; do
+      [[ $link != *://* ]] || continue
+      target=$(dirname "$page")/${link%%#*}
+      [[ $link != '#'* ]] || target=$page
+      [[ -e $target ]] || die "$page links to $link, which is not installed"
+      links=$((links + 1))
+      [[ $link == *'#'* ]] || continue
+      output=$(sed -nE '/^#+ /{s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/p}' "$target")
+      grep -qxF -- "${link#*#}" <<<"$output" || die "$page links to $link, but there is no such heading"
+    done < <(grep -oP '\]\(\K[^) ]+(?=\))' "$page")
+  done
+  ((links > 0)) || die "the documents are missing"
+}
+
 # check_installed PREFIX
 check_installed() {
   local prefix=$1 libraries flags strangers
@@ -54,7 +72,7 @@ check_installed() {
     grep -vE '^((typeinfo|typeinfo name|vtable) for )?(tutti_|tutti::([A-Z]|detail::|[a-z_]+[[(]))') || true
   [[ -z $strangers ]] || die "libtutti.so exports more than the API: $strangers"
   prints 'allreduce/ring: ok' "$prefix/bin/tutti" check "$prefix/share/tutti/schedules/allreduce/ring.tutti" -n 3
-  [[ -s $prefix/share/doc/tutti/docs/language.md ]] || die "the documents are missing"
+  check_links "$prefix/share/doc/tutti"
 
   check_application "$prefix/bin/tutti" -DCMAKE_PREFIX_PATH="$prefix"
 

@@ -50,7 +50,7 @@ finish_command() {
 finish_fragment() {
   local compiler=(c++ -x c++ -std=c++20)
   [[ $block == cpp ]] || compiler=(cc -x c -std=c99)
-  "${compiler[@]}" -fsyntax-only -Werror -I{schedules,runtime}/include -include tests/workbench/fragments.h - \
+  "${compiler[@]}" -fsyntax-only -Werror -Iruntime/include -include tests/workbench/fragments.h - \
     <<<"void fragment(void) { $fragment }" || failures=$((failures + 1))
   commands=$((commands + 1))
   fragment=''

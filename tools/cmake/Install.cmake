@@ -20,7 +20,7 @@ install(DIRECTORY dsl/include/ compiler/include/ TYPE INCLUDE)
 install(DIRECTORY schedules/ DESTINATION ${CMAKE_INSTALL_DATADIR}/tutti/schedules
   FILES_MATCHING PATTERN "*.tutti" PATTERN "*.toml")
 set(documents ${CMAKE_INSTALL_DATAROOTDIR}/doc/tutti)
-install(DIRECTORY docs DESTINATION ${documents})
+install(DIRECTORY docs examples DESTINATION ${documents} PATTERN __pycache__ EXCLUDE)
 install(FILES README.md DESTINATION ${documents} OPTIONAL)
 
 set(package ${PROJECT_BINARY_DIR}/package)
