@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -125,6 +126,28 @@ Location Locator::at(const char* byte) {
     }
   }
   return where_;
+}
+
+std::string LineReader::text_at(const Location& where) {
+  if (where.source == nullptr) return {};
+  if (where.source != source_ || where.line < line_ / 2) *this = {};
+  source_ = where.source;
+  const std::string_view all = source_->text;
+  for (; line_ > std::max(where.line, 1U); --line_) start_ = all.substr(0, start_ - 1).rfind('\n') + 1;
+  for (; line_ < where.line; ++line_) {
+    const std::size_t end = all.find('\n', start_);
+    if (end == std::string_view::npos) return {};
+    start_ = end + 1;
+  }
+
+  std::string text;
+  for (std::string_view rest = all.substr(start_, all.find('\n', start_) - start_); !rest.empty();) {
+    const auto [code, bytes] = first_character(rest);
+    const bool control = (code < U' ' && code != U'\t') || (code >= 0x7F && code < 0xA0);
+    text += control ? "\uFFFD" : rest.substr(0, bytes);
+    rest.remove_prefix(bytes == 0 ? 1 : bytes);
+  }
+  return text;
 }
 
 }  // namespace tutti::dsl

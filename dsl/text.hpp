@@ -36,4 +36,15 @@ class Locator {
   std::size_t offset_ = 0;
 };
 
+/// Gives what `line_text` does, in a time that follows the distance from the line that it gave last.
+class LineReader {
+ public:
+  std::string text_at(const Location& where);
+
+ private:
+  const Source* source_ = nullptr;
+  std::uint32_t line_ = 1;
+  std::size_t start_ = 0;  ///< Of that line.
+};
+
 }  // namespace tutti::dsl

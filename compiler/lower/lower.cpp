@@ -14,6 +14,7 @@
 #include "compiler/lower/dependences.hpp"
 #include "compiler/lower/shape.hpp"
 #include "compiler/plan/interval_map.hpp"
+#include "dsl/text.hpp"
 
 namespace tutti::compiler {
 namespace {
@@ -224,7 +225,7 @@ class Lowering {
 
   Plan::Operation& open(Opcode opcode, const dsl::Location* where) {
     const auto [line, is_new] = lines_.try_emplace(where, static_cast<std::uint32_t>(plan_.lines.size()));
-    if (is_new) plan_.lines.push_back({where->source->name, where->line, dsl::line_text(*where)});
+    if (is_new) plan_.lines.push_back({where->source->name, where->line, line_reader_.text_at(*where)});
     const auto parts = static_cast<std::uint32_t>(plan_.parts.size());
     return plan_.operations.emplace_back(
         Plan::Operation{.opcode = opcode,
@@ -302,6 +303,7 @@ class Lowering {
   Plan plan_;
   std::unordered_map<int, std::uint32_t> links_;
   std::unordered_map<const dsl::Location*, std::uint32_t> lines_;
+  dsl::LineReader line_reader_;
 
   // What follows lasts for one step. A usual step fits the first block of its memory, and so allocates
   // nothing.

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "dsl/text.hpp"
 #include "tests/dsl/expect_error.hpp"
 #include "tests/support/folder.hpp"
 
@@ -89,6 +90,20 @@ TEST_CASE("a file beside the user wins over the library, which sees only itself"
   for (const Source* source : definition.sources) names.push_back(source->name);
   CHECK(names ==
         std::vector<std::string>{folder.at("a.tutti"), "one.tutti", folder.at("two.tutti"), "two.tutti"});
+}
+
+TEST_CASE("one reader finds lines in any order, and in several sources") {
+  const std::vector<std::string> lines{"", "two", "", "four", "five", "", "", "eight", ""};
+  const Source source{"a", "\ntwo\n\nfour\nfive\n\n\neight"};
+  const Source other{"b", "other\n"};
+  LineReader reader;
+  for (std::uint32_t first = 1; first <= lines.size(); ++first) {
+    for (std::uint32_t second = 1; second <= lines.size(); ++second) {
+      CHECK(reader.text_at({&source, first, 1}) == lines[first - 1]);
+      CHECK(reader.text_at({&source, second, 1}) == lines[second - 1]);
+    }
+    CHECK(reader.text_at({&other, 1, 1}) == "other");
+  }
 }
 
 TEST_CASE("a file that can't be read is a system error") {
