@@ -20,6 +20,10 @@ using runtime::LogLevel;
 /// that compiling takes thus grows only with the square root of the number of calls.
 constexpr std::uint64_t uses_per_compilation = 8;
 
+/// The JIT takes about 5 ms for each statement that a rank performs. Built-in schedules have a few dozen at
+/// most, but one that is written out message by message, as imported ones are, may have thousands.
+constexpr std::size_t most_statements_compiled = 100;
+
 bool has_short_step(const Program& program) {
   return std::ranges::any_of(program.plan().steps, [&](compiler::Plan::Range step) {
     return !program.operations()[step.begin].streamed;
@@ -38,7 +42,11 @@ Engines::Engines(runtime::Settings settings) : settings_(std::move(settings)), p
 }
 
 bool Engines::wants_code(const Program& program) const {
-  return program.code() == nullptr && policy_ != Policy::interpreter_only;
+  if (program.code() != nullptr || policy_ == Policy::interpreter_only) return false;
+  if (demands_jit() || program.plan().shape.size() <= most_statements_compiled) return true;
+  settings_.log(LogLevel::info, fmt::format("{}: not compiled, as this rank's part has over {} statements",
+                                            program.signature().text(), most_statements_compiled));
+  return false;
 }
 
 void Engines::install(Program& program, engine::Advance code, std::string_view source) const {

@@ -70,6 +70,17 @@ TEST_CASE("prepare compiles, and other communicators take the code without being
   });
 }
 
+TEST_CASE("a schedule of very many statements is left on the interpreter") {
+  std::string text = "barrier written_out {\n";
+  for (int i = 0; i < 60; ++i) text += "  step { signal 1 - rank; wait 1 - rank }\n";
+  const auto body = [schedule = Schedule::parse(text + "}")](Communicator& world) {
+    world.use(schedule);
+    CHECK(world.prepare().barrier().engine == Engine::interpreter);
+    world.barrier();
+  };
+  on_ranks(2, body, automatic);
+}
+
 TEST_CASE("a call that is repeated moves to compiled code, and one that is rare or only streams does not") {
   if (!has_jit()) return;
   const auto body = [](Communicator& world) {
