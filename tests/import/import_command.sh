@@ -32,5 +32,6 @@ expect 2 "can't read absent.xml: No such file" import absent.xml
 expect 2 "can't read .: Is a directory" import .
 expect 1 'longer than the limit' import /dev/zero
 expect 1 'not well-formed XML' import exchange.tutti
+expect 2 "\`tutti import\` turns" check exchange.xml
 expect 2 "--kind: \`barrier\` is not one of" import exchange.xml --kind barrier
 finish

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "compiler/catalog/catalog.hpp"
+#include "dsl/diagnostic.hpp"
 #include "dsl/suggest.hpp"
 #include "runtime/base/text.hpp"
 #include "tools/command/cli/command.hpp"
@@ -34,6 +35,9 @@ auto found_or_usage_error(Find find, const std::string& word) {
     return find(word);
   } catch (const catalog::NotFound& error) {
     throw UsageError(error.what());
+  } catch (const dsl::Error&) {
+    if (!word.ends_with(".xml")) throw;
+    throw UsageError(fmt::format("{} is no schedule; `tutti import` turns MSCCL's XML into one", word));
   }
 }
 

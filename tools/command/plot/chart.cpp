@@ -18,7 +18,8 @@ namespace {
 // Lengths are in pixels.
 constexpr double margin = 20;
 constexpr double panel_width = 470;  ///< With its labels.
-constexpr double panel_height = 350;
+constexpr double frame_height = 274;
+constexpr double panel_foot = 46;  ///< The room for labels below a frame.
 constexpr double value_label_room = 56;
 constexpr double legend_top = 74;
 constexpr double legend_line = 20;
@@ -39,7 +40,7 @@ struct Frame {
   double left = 0;
   double top = 0;
   double width = panel_width - value_label_room - 24;
-  double height = panel_height - 76;
+  double height = frame_height;
 
   [[nodiscard]] double x(double place) const { return left + place * width; }
   [[nodiscard]] double y(double place) const { return top + (1 - place) * height; }
@@ -66,16 +67,17 @@ class Drawing {
     add_text(margin, 30, chart_.title, R"( font-size="16" font-weight="bold")");
     add_text(margin, 50, chart_.subtitle, R"( fill="#555")");
     double top = add_legend(width);
+    double bottom = top;
     for (std::size_t i = 0; i < chart_.panels.size(); ++i) {
-      if (i != 0 && i % columns == 0) top += panel_height;
-      add_panel(drawable(chart_.panels[i]),
-                {margin + static_cast<double>(i % columns) * panel_width + value_label_room, top + 30});
+      if (i % columns == 0) top = bottom;
+      const Frame frame{margin + static_cast<double>(i % columns) * panel_width + value_label_room, top + 30};
+      bottom = std::max(bottom, add_panel(drawable(chart_.panels[i]), frame) + panel_foot);
     }
     return fmt::format(
         R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0:.0f}" height="{1:.0f}" viewBox="0 0 {0:.0f} {1:.0f}")"
         R"( role="img" font-family="Helvetica, Arial, sans-serif" font-size="12">)"
         "\n<title>{2}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n{3}</svg>\n",
-        width, top + panel_height, escaped(chart_.title), body_);
+        width, bottom, escaped(chart_.title), body_);
   }
 
  private:
@@ -106,7 +108,7 @@ class Drawing {
   static double width_of(const std::string& text) { return letter * static_cast<double>(text.size()); }
 
   [[nodiscard]] double widest_text() const {
-    double widest = std::max(width_of(chart_.title) * 1.3, width_of(chart_.subtitle) * 0.85);
+    double widest = std::max(width_of(chart_.title) * 1.3, width_of(chart_.subtitle));
     for (const std::string& name : chart_.names) widest = std::max(widest, legend_sample + width_of(name));
     return widest;
   }
@@ -129,7 +131,8 @@ class Drawing {
     return y + legend_line;
   }
 
-  void add_panel(const Panel& panel, const Frame& frame) {
+  /// Returns where its frame ends.
+  double add_panel(const Panel& panel, const Frame& frame) {
     add_text(frame.left, frame.top - 10, panel.title, R"( font-size="13" font-weight="bold")");
     std::set<std::uint64_t> sizes;
     double least = std::numeric_limits<double>::infinity();
@@ -139,13 +142,17 @@ class Drawing {
       least = std::min(least, point.low);
       most = std::max(most, point.high);
     }
-    if (sizes.empty()) return add_text(frame.left, frame.top + 20, "nothing to show");
+    if (sizes.empty()) {
+      add_text(frame.left, frame.top + 20, "nothing to show");
+      return frame.top;
+    }
     if (sizes.size() == 1) return add_bars(panel, frame, most);
     const SizeAxis across(std::move(sizes));
     const ValueAxis up(least, most);
     add_axes(frame, across, up);
     for (std::size_t series = 0; series < panel.series.size(); ++series)
       add_curve(series, panel.series[series], frame, across, up);
+    return frame.y(0);
   }
 
   void add_axes(const Frame& frame, const SizeAxis& across, const ValueAxis& up) {
@@ -180,8 +187,9 @@ class Drawing {
       add_marker(series, frame.x(across.place_of(point.bytes)), frame.y(up.place_of(point.value)));
   }
 
-  /// In the legend's order, each with its value beside it and its spread as a whisker.
-  void add_bars(const Panel& panel, const Frame& frame, double most) {
+  /// In the legend's order, each with its value beside it and its spread as a whisker. Returns where they
+  /// end.
+  double add_bars(const Panel& panel, const Frame& frame, double most) {
     constexpr double share_for_bars = 0.85;
     const double pitch = std::min(44.0, frame.height / static_cast<double>(panel.series.size()));
     const auto x = [&](double value) { return frame.x(share_for_bars * value / most); };
@@ -195,7 +203,9 @@ class Drawing {
       add_rule(x(point.low), y, x(point.high), y, "#222");
       add_text(x(point.high) + 6, y + 4, short_number(point.value));
     }
-    add_rule(x(0), frame.top, x(0), frame.top + pitch * static_cast<double>(panel.series.size()), "#555");
+    const double end = frame.top + pitch * static_cast<double>(panel.series.size());
+    add_rule(x(0), frame.top, x(0), end, "#555");
+    return end;
   }
 
   const Chart& chart_;
