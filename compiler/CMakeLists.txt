@@ -7,10 +7,11 @@ tutti_component(tutti_guard backends)
 target_include_directories(tutti_guard PUBLIC include)
 target_compile_definitions(tutti_guard PRIVATE TUTTI_PROTOCOL_HASH=${protocol_hash})
 
-tutti_component(tutti_compiler . ir expand optimize verify lower backends/cpp backends/llvm)
+tutti_component(tutti_compiler . ir expand optimize verify lower backends/cpp backends/llvm backends/tasks)
 target_link_libraries(tutti_compiler PUBLIC tutti_dsl tutti_plan tutti_guard)
 # These only format text: they are slow to optimize and have no time to save.
-set_source_files_properties(backends/cpp/cpp.cpp backends/cpp/unit.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(backends/cpp/cpp.cpp backends/cpp/unit.cpp backends/tasks/listing.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
 
 if(TUTTI_JIT)
   add_subdirectory(backends/llvm/plugin)

@@ -23,6 +23,14 @@ if(TUTTI_PMIX)
   target_compile_definitions(tutti_runtime PRIVATE TUTTI_PMIX_LIBRARY="${pmix_LIBDIR}/libpmix.so.2")
 endif()
 
+if(TUTTI_OFFLOAD)
+  tutti_component(tutti_offload offload offload/libfabric)
+  target_include_directories(tutti_offload SYSTEM PRIVATE ${libfabric_INCLUDE_DIRS})
+else()
+  tutti_component(tutti_offload offload offload/absent)
+endif()
+target_link_libraries(tutti_offload PUBLIC tutti_runtime tutti_compiler)
+
 # Where programs get their compiled code.
 tutti_component(tutti_code aot jit)
 target_compile_definitions(tutti_code PRIVATE TUTTI_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
@@ -44,7 +52,7 @@ tutti_component(tutti_calls select call)
 target_sources(tutti_calls PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/proved_built_ins.cpp)
 tutti_embed(tutti_calls tutti::api::embedded_rules ${PROJECT_SOURCE_DIR}/schedules
   ${PROJECT_SOURCE_DIR}/schedules/rules.toml ${PROJECT_SOURCE_DIR}/schedules/host_rules.toml)
-target_link_libraries(tutti_calls PUBLIC tutti_code tutti_catalog tutti_runtime PRIVATE tomlplusplus::tomlplusplus)
+target_link_libraries(tutti_calls PUBLIC tutti_code tutti_catalog tutti_offload PRIVATE tomlplusplus::tomlplusplus)
 
 # The definitions of the public API. The command links them as tutti_api, and applications as Tutti::tutti.
 tutti_sources(sources api)

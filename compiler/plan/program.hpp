@@ -54,6 +54,8 @@ struct LinkBinding {
 enum class Engine : std::uint8_t { interpreter, jit, aot };
 std::string_view name_of(Engine engine);
 
+struct TaskList;
+
 /// It belongs to the one group that runs it, and must outlive its calls.
 class Program {
  public:
@@ -92,6 +94,10 @@ class Program {
   void install(engine::Advance advance, Engine source);
   [[nodiscard]] engine::Advance code() const { return code_.load(std::memory_order_acquire); }
   [[nodiscard]] Engine engine() const { return code() == nullptr ? Engine::interpreter : engine_; }
+
+  /// A program with a task list is run by a network card, and is never attached. Set it anew after `rebind`.
+  void set_tasks(std::shared_ptr<const TaskList> tasks) { tasks_ = std::move(tasks); }
+  [[nodiscard]] const TaskList* tasks() const { return tasks_.get(); }
 
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] const Reduction& reduction() const { return reduction_; }
@@ -155,6 +161,7 @@ class Program {
   std::vector<std::uint8_t> link_is_active_;  ///< By the plan's link.
   std::vector<int> active_peers_;
   std::function<void(Program&)> on_attach_;
+  std::shared_ptr<const TaskList> tasks_;
 };
 
 /// Links cut long messages at multiples of this, so only other element sizes can be cut in two.

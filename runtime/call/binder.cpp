@@ -32,6 +32,7 @@ Binder::Binder(Job& job, runtime::Group& group, Forced named)
     : job_(job),
       group_(group),
       recipes_(job.recipes_for(group.members())),
+      offload_(job.offloading().for_group(group, recipes_->placement())),
       named_(std::move(named)),
       kept_(operations_per_generation),
       spares_(operations_per_generation),
@@ -73,6 +74,7 @@ Binder::Found Binder::find_or_make(const Call& call, bool keep, const Binding* l
   if (binding.recipe != spares.recipe) binding.recipe = spares.recipe;
   const bool repeats = std::exchange(binding.hash, hash) == hash && binding.program;
   if (!repeats || is_uneven(call) || !binding.key.matches(call, shape.head)) bind_lengths(binding, call);
+  if (offload_) offload_->decide(binding, call, arguments_);
   if (!keep && !repeats && !keeps_coming(hash)) return {*spare, false};
 
   Found found{std::move(*spare), true};

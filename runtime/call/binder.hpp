@@ -60,6 +60,7 @@ class Binder {
   Job& job_;
   runtime::Group& group_;
   std::shared_ptr<Recipes> recipes_;
+  std::unique_ptr<GroupOffloading> offload_;  ///< Null unless the settings ask for offload.
   Forced named_;
   Generations<Binding> kept_;
   Generations<std::vector<Spares>> spares_;  ///< By the shape of their calls.

@@ -69,10 +69,10 @@ Report Binding::report() const {
   const Choice& choice = recipe->choice;
   return {.schedule = choice.algorithm->name,
           .parameters = choice.algorithm->parameter_text,
-          .reason = choice.reason,
+          .reason = reason.empty() ? choice.reason : reason,
           .proof = choice.proof->note,
           .transports = transports,
-          .engine = static_cast<Engine>(program->engine())};
+          .engine = program->tasks() != nullptr ? Engine::offload : static_cast<Engine>(program->engine())};
 }
 
 }  // namespace tutti::api

@@ -54,6 +54,7 @@ struct Binding {
   compiler::Overlap overlap = compiler::Overlap::none;
   std::shared_ptr<const CallRecipe> recipe;
   bool logged = false;
+  std::string_view reason;              ///< In place of the choice's, if offload was preferred and refused.
   mutable std::string_view transports;  ///< Empty until a report has needed them.
 
   [[nodiscard]] Report report() const;

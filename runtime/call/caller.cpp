@@ -79,10 +79,9 @@ std::shared_ptr<Binding> Caller::prepare(const Call& call) {
 void Caller::log_first_use(Binding& binding) const {
   if (settings().log_level != LogLevel::info || std::exchange(binding.logged, true)) return;
   const Report report = binding.report();
-  std::string text =
-      fmt::format("rank {} of {}: {}: {}; {}; engine {}; transports {}", group_->rank(), group_->size(),
-                  binding.program->signature().text(), report.reason, report.proof,
-                  runtime::name_of(binding.program->engine()), report.transports);
+  std::string text = fmt::format("rank {} of {}: {}: {}; {}; engine {}; transports {}", group_->rank(),
+                                 group_->size(), binding.program->signature().text(), report.reason,
+                                 report.proof, name_of(report.engine), report.transports);
   if (!report.parameters.empty()) text += fmt::format("; parameters {}", report.parameters);
   for (const std::string& rule : binding.recipe->choice.passed_over)
     text += fmt::format("; passed over {}", rule);

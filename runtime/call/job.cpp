@@ -56,8 +56,10 @@ runtime::Setup Job::set_up(const std::optional<runtime::IpAddress>& route) {
   std::call_once(warned, warn_of_unknown_settings, settings);
   selector_ = Selector(settings);
   engines_ = std::make_shared<Engines>(settings);
-  setup_.agreement = selector_.agreement();
+  offloading_.open(settings);
+  setup_.agreement = offloading_.agreement() + selector_.agreement();
   setup_.endpoint = std::make_shared<runtime::Endpoint>(settings, std::move(endpoint_options));
+  offloading_.listen(setup_.endpoint->control());
   return setup_;
 }
 
@@ -74,6 +76,7 @@ std::unique_ptr<runtime::Group> Job::form_group(const runtime::Bootstrap& bootst
   if (bootstrap.size > 1 && !bootstrap.allgather)
     throw Error(Cause::argument, "the exchange has no allgather");
   std::unique_ptr<runtime::Group> group = runtime::form_group(bootstrap, [&] { return set_up(route); });
+  offloading_.compare(bootstrap, group->members());
   std::call_once(first_group_, [&] {
     if (!speaks_for_machine(group->members())) engines_->keep_quiet();
   });

@@ -5,6 +5,7 @@
 #include <tutti/tutti.hpp>
 
 #include "runtime/call/engines.hpp"
+#include "runtime/call/offloading.hpp"
 #include "runtime/call/recipes.hpp"
 #include "runtime/group/formation.hpp"
 #include "runtime/select/select.hpp"
@@ -28,6 +29,7 @@ class Job {
   /// Only once a group has formed.
   [[nodiscard]] const Selector& selector() const { return selector_; }
   [[nodiscard]] Engines& engines() const { return *engines_; }
+  [[nodiscard]] Offloading& offloading() { return offloading_; }
   std::shared_ptr<Recipes> recipes_for(const runtime::Members& members);
 
  private:
@@ -40,6 +42,7 @@ class Job {
   runtime::Setup setup_;
   Selector selector_;
   std::shared_ptr<Engines> engines_;
+  Offloading offloading_;
   std::once_flag first_group_;
   /// For the latest 32 to 64 sets of members. A communicator keeps its own alive.
   Generations<Recipes> recipes_{32};

@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 using State = Control::Fate::State;
 
-enum class Topic : std::uint8_t { note, query, log, failure, death, goodbye, introduction };
+enum class Topic : std::uint8_t { note, query, log, failure, death, goodbye, introduction, responder };
 
 constexpr std::size_t most_recent = 256;
 constexpr std::size_t longest_failure = 4000;
@@ -192,6 +192,26 @@ void Control::note_silent_link(std::uint64_t group, std::uint64_t peer) {
   groups_.at(group).silent_peers.push_back(peer);
 }
 
+void Control::set_responder(Responder responder) {
+  const std::lock_guard lock(mutex_);
+  responder_ = std::move(responder);
+}
+
+void Control::send_to_responder(const Contact& peer, std::uint64_t group, Packet message) {
+  watch(peer);
+  const std::lock_guard lock(mutex_);
+  mailbox(group, peer.id)->linked = true;
+  switchboard_.send(peer.id, std::move(packet_about(Topic::responder, group).append(std::move(message))));
+}
+
+void Control::respond(std::uint64_t peer, std::uint64_t group, Packet message) {
+  Mailbox* box = responder_ ? mailbox(group, peer) : nullptr;
+  if (box == nullptr) return;
+  box->linked = true;
+  if (std::optional<Packet> answer = responder_(peer, group, std::move(message)))
+    switchboard_.send(peer, std::move(packet_about(Topic::responder, group).append(std::move(*answer))));
+}
+
 void Control::ask_for_log(const Contact& peer, std::uint64_t group, int own_rank) {
   watch(peer);
   const std::lock_guard lock(mutex_);
@@ -304,6 +324,7 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
       if (wants_answer) send_introduction(peer, false);
       break;
     }
+    case Topic::responder: respond(peer, subject, std::move(packet)); break;
     default: throw Error(Cause::transport, "a control message has an unknown topic");
   }
   doorbell_.ring();

@@ -54,6 +54,12 @@ class Control final : private Switchboard::Handler {
   void note_silent_link(std::uint64_t group, std::uint64_t peer);
   [[nodiscard]] bool is_in_forked_child() const { return in_forked_child_; }
 
+  /// Takes a peer's message about a group, which this process may not have joined yet, and may answer it. The
+  /// control thread calls it with its mutex held.
+  using Responder = std::function<std::optional<Packet>(std::uint64_t peer, std::uint64_t group, Packet)>;
+  void set_responder(Responder responder);
+  void send_to_responder(const Contact& peer, std::uint64_t group, Packet message);
+
   void ask_for_log(const Contact& peer, std::uint64_t group, int own_rank);
   std::optional<CallLog> log_of(std::uint64_t group, std::uint64_t peer);
 
@@ -104,6 +110,7 @@ class Control final : private Switchboard::Handler {
 
   Mailbox* mailbox(std::uint64_t group, std::uint64_t peer);
   void send_log(std::uint64_t peer, std::uint64_t group, const CallLog& log);
+  void respond(std::uint64_t peer, std::uint64_t group, Packet message);
   void send_introduction(std::uint64_t peer, bool wants_answer);
   void answer_query(std::uint64_t peer, std::uint64_t group, std::uint32_t asker);
   void take_log(std::uint64_t peer, std::uint64_t group, CallLog log);
@@ -119,6 +126,7 @@ class Control final : private Switchboard::Handler {
   const Contact& self_;
   const Doorbell& doorbell_;
   Introductions& introductions_;
+  Responder responder_;
   bool in_forked_child_ = false;
   std::mutex mutex_;
   std::map<std::uint64_t, GroupState> groups_;

@@ -44,7 +44,7 @@ bool CallRunner::connect(const Request& request) {
 }
 
 bool CallRunner::try_to_attach(Program& program) {
-  if (!links_.connect(program.peers())) return false;
+  if (program.tasks() != nullptr || !links_.connect(program.peers())) return false;
   links_.attach(program);
   executor_.reserve(program);
   return true;
@@ -52,7 +52,7 @@ bool CallRunner::try_to_attach(Program& program) {
 
 bool CallRunner::advance(const Request& request) {
   Program& program = *request.program;
-  if (!is_running() && !connect(request)) return false;
+  if (!is_running() && !connect(request)) return program.tasks() != nullptr && advance_offloaded(request);
   if (!is_running() && !request.only_connect) {
     const std::uint64_t number = record_.history.calls_started() - 1;
     executor_.begin(program, request.input, request.output, number, request.persistent);
@@ -68,6 +68,20 @@ bool CallRunner::advance(const Request& request) {
   for (const Shortened& receive : shortened_)
     program.resize_receive(receive.operation, receive.planned_bytes, receive.short_bytes);
   shortened_.clear();
+  phase_ = Phase::idle;
+  return true;
+}
+
+bool CallRunner::post(const std::deque<Request*>& queue) {
+  if (queue.back()->program->tasks() == nullptr || queue.front()->program->tasks() == nullptr) return false;
+  connect(*queue.front());
+  const std::size_t earlier = queue.size() - 1;
+  return offloader_->post(*queue.back(), record_.history.calls_started() - 1 + earlier, earlier);
+}
+
+/// To the rest of the runner, an offloaded call is connecting until it is done.
+bool CallRunner::advance_offloaded(const Request& request) {
+  if (!offloader_->advance(request, record_.history.calls_started() - 1)) return false;
   phase_ = Phase::idle;
   return true;
 }
@@ -103,6 +117,10 @@ bool CallRunner::accept_short_row(const LinkFault& fault, Program& program,
 Stall CallRunner::describe_stall(const Program& program) {
   const Plan& plan = program.plan();
   Stall stall{program.signature(), {}, program.skips_idle_peers()};
+  if (program.tasks() != nullptr) {
+    stall.waits = offloader_->waits(program);
+    return stall;
+  }
   if (phase_ == Phase::connecting) {
     for (const int peer : links_.connecting()) {
       const auto uses_peer = [&](const Plan::Operation& o) {
@@ -153,6 +171,7 @@ void CallRunner::abandon(const Error& reason) {
   if (trace_) trace_->end_call(reason.what());
   // Links go first: only then can no peer write to the callers' buffers.
   armed_.clear();
+  offloader_.reset();
   links_.close();
   executor_.release();
 }

@@ -2,10 +2,13 @@
 // knows nothing of queues, threads or clocks.
 #pragma once
 
+#include <deque>
+
 #include "runtime/engine/executor.hpp"
 #include "runtime/engine/trace.hpp"
 #include "runtime/group/backoff.hpp"
 #include "runtime/group/links.hpp"
+#include "runtime/group/offloader.hpp"
 #include "runtime/group/request.hpp"
 #include "runtime/group/watchdog.hpp"
 
@@ -47,9 +50,15 @@ class CallRunner {
   /// Works until the call is done or has to wait.
   bool advance(const Request& request);
 
+  /// Before the first call whose program has a task list.
+  void set_offloader(std::unique_ptr<Offloader> offloader) { offloader_ = std::move(offloader); }
+  /// Hands the last of the queued calls to the network card, if it has a task list and may go there now.
+  bool post(const std::deque<Request*>& queue);
+
   /// Changes whenever anything happens.
   [[nodiscard]] std::uint64_t activity() const {
-    return links_.activity() + (is_running() ? executor_.activity() + 1 : 0);
+    return links_.activity() + (is_running() ? executor_.activity() + 1 : 0) +
+           (offloader_ ? offloader_->activity() : 0);
   }
   /// For a call that has stalled. True if it deserves another try.
   bool note_stall() { return is_running() && executor_.note_stall(); }
@@ -80,6 +89,7 @@ class CallRunner {
   }
   /// False while links are still being set up.
   bool try_to_attach(Program& program);
+  bool advance_offloaded(const Request& request);
   bool advance_steps();
   bool accept_short_row(const LinkFault& fault, Program& program, std::vector<ShortRow>* short_rows);
 
@@ -90,6 +100,7 @@ class CallRunner {
   const Members& members_;
   Links links_;
   std::unique_ptr<Trace> trace_;  ///< Null unless TUTTI_TRACE is set.
+  std::unique_ptr<Offloader> offloader_;
   std::vector<Link*> armed_;
   std::vector<Shortened> shortened_;
 };

@@ -13,7 +13,7 @@ namespace tutti::runtime {
 struct Bootstrap {
   int rank = 0;
   int size = 1;
-  /// Puts rank r's `bytes` at `all + r * bytes` on every rank. Called one to three times, alike on all ranks.
+  /// Puts rank r's `bytes` at `all + r * bytes` on every rank. Called one to four times, alike on all ranks.
   std::function<void(const void* mine, void* all, std::size_t bytes)> allgather;
 };
 

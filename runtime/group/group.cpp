@@ -75,15 +75,22 @@ void Group::enqueue(Request& request) {
   busy_.store(true, std::memory_order_relaxed);
 }
 
+void Group::set_offloader(std::unique_ptr<Offloader> offloader) {
+  const Lock lock = lock_.take();
+  runner_.set_offloader(std::move(offloader));
+}
+
 void Group::start(Request& request) {
   const Lock lock = lock_.take();
   enqueue(request);
   try {
+    // A call that the network card has needs no thread.
+    if (runner_.post(queue_)) return note_pending_calls();
     // Long transfers are left to the progress thread, as the caller has better things to do.
     const bool is_short = runner_.connect(*queue_.front()) && !queue_.front()->program->has_long_step();
     if (is_short || !poller_.uses_thread()) run_queue();
     if (queue_.empty()) return note_empty_queue();
-    if (!std::exchange(listed_, true)) poller_.add(*this);
+    note_pending_calls();
     poller_.ask_thread(is_short ? ProgressThread::Urgency::soon : ProgressThread::Urgency::now);
   } catch (...) {
     fail_with_current_exception(queue_.empty() ? nullptr : queue_.front()->program);
@@ -141,6 +148,10 @@ void Group::run_queue() {
     queue_.size() == 1 ? queue_.pop_back() : queue_.pop_front();
     idle_timer_.reset();
   }
+}
+
+void Group::note_pending_calls() {
+  if (!std::exchange(listed_, true)) poller_.add(*this);
 }
 
 void Group::note_empty_queue() {

@@ -34,6 +34,9 @@ class Group {
   /// Collective: makes the links that `program` needs, and attaches it.
   void connect(Program& program);
 
+  /// Before the first call whose program has a task list.
+  void set_offloader(std::unique_ptr<Offloader> offloader);
+
   /// Never waits for another rank.
   void start(Request& request);
   bool test(Request& request);
@@ -73,6 +76,7 @@ class Group {
   /// end a sleep.
   Clock::duration advance(Wakeups* wakeups);
   void run_queue();
+  void note_pending_calls();
   void note_empty_queue();
   Clock::duration watch_for_stall();
   void fail_with_current_exception(const Program* program);

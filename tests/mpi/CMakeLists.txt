@@ -36,6 +36,9 @@ function(mpi_suite mpi library)
       communicators preload latency scalapack ${ARGN})
     mpi_test(${mpi} ${case})
   endforeach()
+  if(TUTTI_OFFLOAD)
+    mpi_test(${mpi} offload)
+  endif()
 endfunction()
 
 # Debian builds hpcc and mpi4py for Open MPI only.

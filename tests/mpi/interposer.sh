@@ -83,6 +83,18 @@ test_requests() {
   counted "$some" 0
 }
 
+test_offload() {
+  export TUTTI_OFFLOAD_PROVIDER=sockets FI_SOCKETS_PE_WAITTIME=0
+  TUTTI_ENGINE=offload run 3 "$conformance" one-sum non-blocking one-sum movement persistent one-sum
+  counted "$some" 0
+  for name in Allreduce Iallreduce Ibarrier Ibcast Iallgather Ialltoallv; do says "^  MPI_$name +$some  offload "; done
+  says "^  MPIX?_Allreduce_init +$some  offload "
+  TUTTI_ENGINE=prefer-offload run 2 "$conformance" reductions
+  counted "$some" 0
+  says "^  MPI_Allreduce +$some  offload "
+  says "^  MPI_Allreduce +$some  (interpreter|jit) "
+}
+
 test_habits() {
   run 3 "$conformance" leniencies allocation every-maker longer-receives non-blocking longer-receives \
     persistent longer-receives

@@ -42,6 +42,12 @@ if(PkgConfig_FOUND)
 endif()
 tutti_optional_part(PMIX pmix_FOUND libpmix)
 
+# Only its headers are needed: the library is opened at run time, if a setting asks for the engine offload.
+if(PkgConfig_FOUND)
+  pkg_check_modules(libfabric QUIET libfabric>=1.11)
+endif()
+tutti_optional_part(OFFLOAD libfabric_FOUND libfabric)
+
 # llvm-config, since LLVM's CMake package also demands libraries that the JIT does not use.
 find_program(TUTTI_LLVM_CONFIG llvm-config-19)
 find_program(TUTTI_CLANG clang++-19)

@@ -52,6 +52,7 @@ class TuttiContestant final : public Contestant {
   }
 
   std::string transports_in(const Report& report) {
+    if (report.engine == Engine::offload) return std::string{report.transports};
     std::vector<std::pair<std::string_view, bool>> answers;
     for (const std::string_view name : compiler::transport_names())
       answers.emplace_back(name, report.transports.find(name) != std::string_view::npos);
@@ -60,6 +61,7 @@ class TuttiContestant final : public Contestant {
 
   /// A step with a long transfer goes to the streaming engine, whatever code the program has.
   std::string engines_in(const Report& report) {
+    if (report.engine == Engine::offload) return std::string{name_of(report.engine)};
     const compiler::Program& program = Internals::last_program(world_);
     const auto& steps = program.plan().steps;
     const auto streams = [&](compiler::Plan::Range step) {

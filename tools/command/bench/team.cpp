@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 
 #include "runtime/api/internals.hpp"
@@ -56,10 +57,9 @@ Team::Team(Context::Options options, const std::optional<Exchange>& exchange)
   own_.use(Schedule::load("barrier/dissemination"));
   own_.use(Schedule::load("allreduce/recursive_doubling"));
   // Unprepared, they would be compiled in the background while calls are being timed.
-  std::array<double, 1> time{};
   std::array<std::uint64_t, 1> count{};
   own_.prepare().barrier();
-  own_.prepare().allreduce(time, Op::max);
+  own_.prepare().allreduce(count, Op::max);
   own_.prepare().allreduce(count, Op::sum);
 }
 
@@ -71,9 +71,11 @@ int Team::ranks_here() const {
 
 void Team::meet() { own_.barrier(); }
 
+/// Times are never negative, so their bits are in their order, and every engine has a maximum of integers.
 double Team::largest(double value) {
-  own_.allreduce(std::span(&value, 1), Op::max);
-  return value;
+  auto bits = std::bit_cast<std::uint64_t>(value);
+  own_.allreduce(std::span(&bits, 1), Op::max);
+  return std::bit_cast<double>(bits);
 }
 
 std::uint64_t Team::total(std::uint64_t value) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <nlohmann/json.hpp>
 
+#include "compiler/backends/tasks/proof.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/verify/fault.hpp"
 #include "compiler/verify/placements.hpp"
@@ -28,6 +29,7 @@ struct Outcome {
   Verdict verdict;
   const Variant* variant = nullptr;  ///< It holds the definition.
   bool is_clean_library = false;     ///< A file with only functions and patterns, and no fault in them.
+  std::vector<int> task_sizes;       ///< Those at which the task lists of every case were proved too.
 
   [[nodiscard]] bool is_ok() const { return is_clean_library || verdict.sound(); }
 };
@@ -40,6 +42,18 @@ bool defines_something(const std::string& path) {
     if (!in_comment && c >= 'a' && c <= 'z') return true;
   }
   return false;
+}
+
+/// Goes through the cases of a sound schedule, by ascending size, until one is too large.
+void prove_task_lists(Outcome& outcome, const std::vector<compiler::Case>& cases) {
+  outcome.task_sizes = outcome.verdict.sizes;
+  for (const compiler::Case& group : cases) {
+    compiler::TaskVerdict verdict = compiler::prove_tasks(*outcome.definition, group);
+    if (!verdict.failure && !verdict.too_large) continue;
+    outcome.verdict.failure = std::move(verdict.failure);
+    std::erase_if(outcome.task_sizes, [&](int size) { return size >= group.size; });
+    return;
+  }
 }
 
 /// Those that apply to the kind, with their names.
@@ -68,6 +82,10 @@ void print_text(const Outcome& outcome) {
     for (const auto& [property, held] : properties_of(outcome))
       fmt::print(" {}={}", property, held ? "yes" : "no");
     fmt::print(" ({}; {}", verdict.note, compiler::counted(verdict.cases, "case"));
+    if (outcome.task_sizes != verdict.sizes) {
+      fmt::print("; task lists too large to prove from {} ranks on",
+                 verdict.sizes[outcome.task_sizes.size()]);
+    }
     if (verdict.refusal && !verdict.refused_sizes.empty()) {
       fmt::print("; skipped {}: {}", compiler::as_ranges(verdict.refused_sizes), verdict.refusal->message);
     }
@@ -147,6 +165,7 @@ Json to_json(const Outcome& outcome) {
     json["name"] = outcome.variant->name;
     json["cases"] = verdict.cases;
     json["sizes"] = verdict.sizes;
+    json["task_list_sizes"] = outcome.task_sizes;
     json["skipped_sizes"] = verdict.refused_sizes;
     if (outcome.definition->reads_hosts) {
       json["placements"] = verdict.placements;
@@ -186,7 +205,9 @@ class Check final : public Command {
     for (Outcome& outcome : outcomes) {
       if (outcome.variant != nullptr) {
         sweep.parameters = outcome.variant->parameters;
-        outcome.verdict = prove(*outcome.definition, sweep);
+        std::vector<compiler::Case> cases;
+        outcome.verdict = prove(*outcome.definition, sweep, &cases);
+        if (outcome.verdict.sound()) prove_task_lists(outcome, cases);
       }
       all_ok = all_ok && outcome.is_ok();
       if (json_) {

@@ -18,6 +18,7 @@
 #include "tools/command/cli/model_options.hpp"
 #include "tools/command/cli/output_file.hpp"
 #include "tools/command/cli/placement_options.hpp"
+#include "tools/command/cli/task_counts.hpp"
 #include "tools/command/cli/values.hpp"
 
 namespace tutti::cli {
@@ -40,6 +41,7 @@ class Cost final : public Command {
                    "Group sizes, such as 2..8,65536 (default: 16, or that of the placement)");
     arguments.text("--bytes", bytes_, "One rank's count in bytes, such as 8..1M (default: 8,1K,32K,1M)");
     arguments.text("--type", type_, "The elements of a reduction, which its pieces never cut");
+    arguments.text("--atomic-bytes", atomic_bytes_, "For counting tasks: the most that one atomic covers");
     arguments.list("--set", settings_, "NAME=VALUE: set a parameter in each schedule that has it");
     arguments.text("--root", root_, "The root");
     placement_.declare(arguments, "a host for each rank");
@@ -184,14 +186,17 @@ class Cost final : public Command {
           .notes = {fmt::format("not for {}: {}", compiler::counted(group.size, "rank"), refusal->message)}};
     const auto& survey = std::get<compiler::Survey>(outcome);
     CostReport::Cell cell{.notes = survey.caveats};
+    const std::uint64_t unit = kind.reduces ? element : 1;
+    const TaskCounter tasks(definition, own, survey.outline);
+    const std::uint64_t atomic_elements = parse_atomic_elements(atomic_bytes_, unit);
     for (const std::uint64_t bytes : sizes) {
-      const std::uint64_t unit = kind.reduces ? element : 1;
       const compiler::Ruler ruler{survey.outline.pieces(), (bytes + unit - 1) / unit, unit};
       cell.calls.push_back(
           {count_call(survey, ruler, runtime::verbs_lengths(runtime::Settings::from_environment())),
            count_traffic(survey.outline, ruler, group.hosts),
            count_trips(survey.outline, ruler, report.model.stable_memory, group.hosts),
-           predict(survey.outline, ruler, report.model, group.hosts)});
+           predict(survey.outline, ruler, report.model, group.hosts),
+           tasks.count(ruler, atomic_elements, kind.reduces && is_floating(parse_type(type_)))});
       if (goal_.empty()) continue;
       write_output(goal_,
                    [&](std::FILE* file) { write_goal(file, survey.outline, ruler, report.model.local); });
@@ -203,6 +208,7 @@ class Cost final : public Command {
   std::string ranks_;
   std::string bytes_;
   std::string type_ = "f32";
+  std::string atomic_bytes_{default_atomic_bytes};
   std::vector<std::string> settings_;
   std::string root_ = "0";
   PlacementOptions placement_;

@@ -110,16 +110,18 @@ void print_table(const std::vector<Row>& rows, std::size_t left_columns) {
 /// False if there are none.
 bool print_counts(const CostReport& report) {
   std::vector<Row> rows{{"schedule", "ranks", "bytes", "rounds", "messages", "sent", "reduced", "scratch",
-                         "peers", "work requests"}};
+                         "peers", "work requests", "tasks", "counters"}};
   for (std::size_t i = 0; i < report.names.size(); ++i) {
     for (const CostReport::Group& group : report.groups) {
       for (std::size_t bytes = 0; bytes < group.cells[i].calls.size(); ++bytes) {
         const Counts& counts = group.cells[i].calls[bytes].counts;
+        const TaskCounts& offloaded = group.cells[i].calls[bytes].offloaded;
         rows.push_back({report.names[i], std::to_string(group.size), bytes_text(report.bytes[bytes]),
                         std::to_string(counts.rounds), std::to_string(counts.messages),
                         bytes_text(counts.bytes_sent), bytes_text(counts.bytes_reduced),
                         bytes_text(counts.scratch_bytes), std::to_string(counts.peers),
-                        std::to_string(counts.work_requests)});
+                        std::to_string(counts.work_requests), std::to_string(offloaded.tasks),
+                        std::to_string(offloaded.counters)});
       }
     }
   }
@@ -232,6 +234,8 @@ void add_cell(Json& all, const CostReport& report, std::size_t group, std::size_
     result["hosts"] = report.groups[group].hosts;
     result["bytes"] = report.bytes[bytes];
     result.update(to_json(cell.calls[bytes].counts));
+    result["tasks"] = cell.calls[bytes].offloaded.tasks;
+    result["counters"] = cell.calls[bytes].offloaded.counters;
     result["trips"] = cell.calls[bytes].trips;
     result.update(to_json(cell.calls[bytes].traffic));
     result["microseconds"] = cell.calls[bytes].nanoseconds / 1000;

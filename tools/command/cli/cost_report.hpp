@@ -7,6 +7,7 @@
 #include "compiler/cost/counts.hpp"
 #include "compiler/cost/loggp.hpp"
 #include "compiler/cost/traffic.hpp"
+#include "tools/command/cli/task_counts.hpp"
 
 namespace tutti::cli {
 
@@ -18,6 +19,7 @@ struct CostReport {
       compiler::NetworkTraffic traffic;
       std::uint64_t trips = 0;
       double nanoseconds = 0;
+      TaskCounts offloaded;
     };
     std::vector<Call> calls;  ///< For each of `bytes`. Empty if it failed or a `require` refused the group.
     std::string error;

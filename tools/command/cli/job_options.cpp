@@ -24,7 +24,8 @@ void JobOptions::declare(ArgumentList& arguments) {
       "Start this many local ranks; by default 2 or those of the placement, and none under a launcher");
   placement_.declare(arguments, "all on one host");
   arguments.text("--transport", transport_, "shm, verbs or tcp; by default the best for each link");
-  arguments.text("--engine", engine_, "jit or interpreter; by default the JIT, if there is one");
+  arguments.text("--engine", engine_,
+                 "jit, interpreter, offload or prefer-offload; by default the JIT, if there is one");
 }
 
 void JobOptions::parse() {
@@ -38,7 +39,8 @@ void JobOptions::parse() {
         "ones");
   }
   if (!transport_.empty()) parse_transport(transport_);
-  if (!engine_.empty()) parse_choice("--engine", engine_, {"jit", "interpreter"});
+  if (!engine_.empty())
+    parse_choice("--engine", engine_, {"jit", "interpreter", "offload", "prefer-offload"});
   // Each rank would find these faults too, and each would report them.
   runtime::Settings settings = runtime::Settings::from_environment();
   if (!engine_.empty()) settings.set("TUTTI_ENGINE", engine_);

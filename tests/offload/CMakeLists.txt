@@ -1,0 +1,28 @@
+tutti_test_program(offload tutti_test_ranks tutti_launch)
+target_sources(test_offload PRIVATE ../cluster/processes.cpp)
+
+# The task lists and their proof need no libfabric.
+add_test(NAME offload_proof COMMAND test_offload --test-suite=proof)
+set_tests_properties(offload_proof PROPERTIES TIMEOUT 300)
+if(NOT TUTTI_OFFLOAD)
+  message(WARNING "The offload engine's tests are skipped, since Tutti is built without libfabric")
+  return()
+endif()
+
+add_library(narrow_provider MODULE narrow/provider.cpp)
+set_target_properties(narrow_provider PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-bin
+  CXX_VISIBILITY_PRESET default)
+target_compile_options(narrow_provider PRIVATE -O0)
+target_include_directories(narrow_provider SYSTEM PRIVATE ${libfabric_INCLUDE_DIRS})
+# What it does not define itself is found in the real library.
+target_link_options(narrow_provider PRIVATE LINKER:--no-as-needed)
+target_link_libraries(narrow_provider PRIVATE ${libfabric_LINK_LIBRARIES} ${CMAKE_DL_LIBS})
+add_dependencies(test_offload narrow_provider)
+
+foreach(suite results limits)
+  add_test(NAME offload_${suite} COMMAND test_offload --test-suite=${suite})
+endforeach()
+add_test(NAME offload_commands COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/commands.sh $<TARGET_FILE:tutti_cli>)
+# By default the thread of `sockets` spins for 10 ms after each event, which starves ranks that share its CPU.
+set_tests_properties(offload_results offload_limits offload_commands PROPERTIES TIMEOUT 600
+  ENVIRONMENT FI_SOCKETS_PE_WAITTIME=0)
