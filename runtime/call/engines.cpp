@@ -42,7 +42,8 @@ Engines::Engines(runtime::Settings settings) : settings_(std::move(settings)), p
 }
 
 bool Engines::wants_code(const Program& program) const {
-  if (program.code() != nullptr || program.tasks() != nullptr || policy_ == Policy::interpreter_only) return false;
+  if (program.code() != nullptr || program.tasks() != nullptr || policy_ == Policy::interpreter_only)
+    return false;
   if (demands_jit() || program.plan().shape.size() <= most_statements_compiled) return true;
   settings_.log(LogLevel::info, fmt::format("{}: not compiled, as this rank's part has over {} statements",
                                             program.signature().text(), most_statements_compiled));

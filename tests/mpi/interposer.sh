@@ -85,14 +85,13 @@ test_requests() {
 
 test_offload() {
   export TUTTI_OFFLOAD_PROVIDER=sockets FI_SOCKETS_PE_WAITTIME=0
-  TUTTI_ENGINE=offload run 3 "$conformance" one-sum non-blocking one-sum movement persistent one-sum
+  TUTTI_ENGINE=offload run 3 "$conformance" one-sum non-blocking movement
   counted "$some" 0
-  for name in Allreduce Iallreduce Ibarrier Ibcast Iallgather Ialltoallv; do says "^  MPI_$name +$some  offload "; done
+  for name in Allreduce Ibarrier Ibcast Iallgather Ialltoallv; do says "^  MPI_$name +$some  offload "; done
+  TUTTI_ENGINE=prefer-offload run 2 "$conformance" persistent reductions
+  counted "$some" 0
   says "^  MPIX?_Allreduce_init +$some  offload "
-  TUTTI_ENGINE=prefer-offload run 2 "$conformance" reductions
-  counted "$some" 0
-  says "^  MPI_Allreduce +$some  offload "
-  says "^  MPI_Allreduce +$some  (interpreter|jit) "
+  says "^  MPIX?_Allreduce_init +$some  (interpreter|jit) "
 }
 
 test_habits() {

@@ -25,6 +25,6 @@ if [[ $1 == deb ]]; then
   check_installed "$work/unpacked/usr"
 else
   check_application "$work/application/_deps/tutti-build/bin/tutti" -DFETCH_FROM="file://$root" \
-    -DFETCH_TAG="$(git -C "$root" rev-parse HEAD)" -DTUTTI_{JIT,VERBS,PMIX,MPI}=OFF "${@:2}"
+    -DFETCH_TAG="$(git -C "$root" rev-parse HEAD)" -DTUTTI_{JIT,VERBS,PMIX,OFFLOAD,MPI}=OFF "${@:2}"
 fi
 echo "passed"

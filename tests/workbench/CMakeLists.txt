@@ -7,7 +7,7 @@ add_test(NAME workbench COMMAND test_workbench)
 add_test(NAME workbench_commands COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/commands.sh $<TARGET_FILE:tutti_cli>
   ${PROJECT_SOURCE_DIR})
 
-set(pages tutorial language verifier schedules workbench bench import api selection settings aot)
+set(pages tutorial language verifier schedules workbench bench import api selection settings aot offload)
 list(TRANSFORM pages REPLACE .+ docs/\\0.md)
 list(APPEND pages README.md)
 add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_examples.sh ${PROJECT_BINARY_DIR} ${pages}

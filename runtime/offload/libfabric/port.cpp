@@ -34,7 +34,8 @@ struct Batch {
 };
 
 bool is_lost_connection(int error) {
-  return error == FI_ENOENT || error == FI_ECONNREFUSED || error == FI_ECONNRESET || error == FI_EHOSTUNREACH || error == FI_ETIMEDOUT;
+  return error == FI_ENOENT || error == FI_ECONNREFUSED || error == FI_ECONNRESET ||
+         error == FI_EHOSTUNREACH || error == FI_ETIMEDOUT;
 }
 
 class LibfabricPort final : public Port {

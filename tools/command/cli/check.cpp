@@ -165,7 +165,6 @@ Json to_json(const Outcome& outcome) {
     json["name"] = outcome.variant->name;
     json["cases"] = verdict.cases;
     json["sizes"] = verdict.sizes;
-    json["task_list_sizes"] = outcome.task_sizes;
     json["skipped_sizes"] = verdict.refused_sizes;
     if (outcome.definition->reads_hosts) {
       json["placements"] = verdict.placements;
@@ -175,6 +174,7 @@ Json to_json(const Outcome& outcome) {
   if (verdict.sound()) {
     for (const auto& [property, held] : properties_of(outcome)) json[property] = held;
   }
+  if (verdict.sound()) json["task_list_sizes"] = outcome.task_sizes;
   if (verdict.refusal) json["refusal"] = to_json(*verdict.refusal);
   if (verdict.failure) json["error"] = to_json(*verdict.failure, outcome.definition);
   return json;
