@@ -24,7 +24,7 @@ endfunction()
 
 # The Fortran programs are built by the test, so that the project's own build needs no Fortran compiler.
 function(mpi_suite mpi library)
-  mpi_c_program(${mpi} ${library} conformance main.c movement.c reductions.c traps.c communicators.c
+  mpi_c_program(${mpi} ${library} conformance main.c movement.c transposes.c reductions.c traps.c communicators.c
     habits.c requests.c gpu.c)
   target_compile_options(conformance_${mpi} PRIVATE -O0)
   add_library(profiler_${mpi} MODULE profiler.c)

@@ -48,6 +48,7 @@ extern MPI_Request latest_request;
 void expect_sum(MPI_Comm comm, int offset);
 
 void check_movement(Group group);
+void check_transposes(Group group);
 void check_reductions(Group group);
 
 void check_progress(Group world);

@@ -200,4 +200,5 @@ void check_movement(Group group) {
       check_kind((Call){.group = group, .kind = kind, .uneven = flags & 1, .in_place = flags & 2});
   }
   for (Shape shape = STRIDED; shape < SHAPES; ++shape) MPI_Type_free(&types[shape]);
+  check_transposes(group);
 }

@@ -14,37 +14,62 @@
 namespace tutti::mpi {
 namespace {
 
+/// How a datatype was made.
 struct Envelope {
   int combiner = 0;
-  bool has_large_counts = false;
+  /// The numbers of its maker's arguments: integers, addresses, large counts and datatypes.
+  std::array<MPI_Count, 4> arguments{};
 };
 
 Envelope envelope_of(MPI_Datatype handle) {
   Envelope envelope;
 #if TUTTI_MPI_HAS_LARGE_COUNTS
-  std::array<MPI_Count, 4> counts{};
-  check(PMPI_Type_get_envelope_c(handle, &counts[0], &counts[1], &counts[2], &counts[3], &envelope.combiner));
-  envelope.has_large_counts = counts[2] != 0;
+  auto& [integers, addresses, large_counts, types] = envelope.arguments;
+  check(PMPI_Type_get_envelope_c(handle, &integers, &addresses, &large_counts, &types, &envelope.combiner));
 #else
-  std::array<int, 3> counts{};
-  check(PMPI_Type_get_envelope(handle, &counts[0], &counts[1], &counts[2], &envelope.combiner));
+  int integers = 0;
+  int addresses = 0;
+  int types = 0;
+  check(PMPI_Type_get_envelope(handle, &integers, &addresses, &types, &envelope.combiner));
+  envelope.arguments = {integers, addresses, 0, types};
 #endif
   return envelope;
 }
 
+/// For a datatype that was made of one other. The caller frees the result unless it is predefined.
+MPI_Datatype inner_type_of(MPI_Datatype handle, const Envelope& envelope) {
+  // Some libraries refuse a null array even for no entries.
+  std::vector<int> integers(envelope.arguments[0] + 1);
+  std::vector<MPI_Aint> addresses(envelope.arguments[1] + 1);
+  MPI_Datatype inner = MPI_DATATYPE_NULL;
+#if TUTTI_MPI_HAS_LARGE_COUNTS
+  std::vector<MPI_Count> large_counts(envelope.arguments[2] + 1);
+  check(PMPI_Type_get_contents_c(handle, envelope.arguments[0], envelope.arguments[1], envelope.arguments[2],
+                                 1, integers.data(), addresses.data(), large_counts.data(), &inner));
+#else
+  check(PMPI_Type_get_contents(handle, envelope.arguments[0], envelope.arguments[1], 1, integers.data(),
+                               addresses.data(), &inner));
+#endif
+  return inner;
+}
+
 Datatype describe(MPI_Datatype handle, MPI_Comm comm);
 
-/// Having no gaps is not enough, since a datatype may also permute its fields.
-bool repeats_dense_type(MPI_Datatype handle, const Envelope& envelope) {
-  const bool repeats = envelope.combiner == MPI_COMBINER_CONTIGUOUS || envelope.combiner == MPI_COMBINER_DUP;
-  if (!repeats || envelope.has_large_counts) return false;
-  int count = 0;
-  MPI_Aint no_address = 0;
-  MPI_Datatype inner = MPI_DATATYPE_NULL;
-  check(PMPI_Type_get_contents(handle, 1, 0, 1, &count, &no_address, &inner));
+/// Where a derived datatype's bytes start, if they are one run in packed order. Having no gaps is not enough,
+/// since a datatype may also permute its fields. The makers listed here only repeat another datatype, and go
+/// backwards only with a negative stride, which takes them below offset 0.
+std::optional<std::ptrdiff_t> start_of_run(MPI_Datatype handle, const Envelope& envelope, MPI_Count size) {
+  const std::array<int, 6> repeaters{MPI_COMBINER_DUP,    MPI_COMBINER_RESIZED, MPI_COMBINER_CONTIGUOUS,
+                                     MPI_COMBINER_VECTOR, MPI_COMBINER_HVECTOR, MPI_COMBINER_SUBARRAY};
+  if (std::ranges::find(repeaters, envelope.combiner) == repeaters.end()) return std::nullopt;
+  MPI_Aint first = 0;
+  MPI_Aint length = 0;
+  check(PMPI_Type_get_true_extent(handle, &first, &length));
+  if (first < 0 || length != size) return std::nullopt;
+  MPI_Datatype inner = inner_type_of(handle, envelope);
   const Datatype type = describe(inner, MPI_COMM_NULL);
   if (type.predefined.bytes == 0 && envelope_of(inner).combiner != MPI_COMBINER_NAMED) PMPI_Type_free(&inner);
-  return type.dense;
+  return type.dense ? std::optional{first} : std::nullopt;
 }
 
 /// `bytes` of MPI_PACKED as one element, however many they are.
@@ -144,8 +169,10 @@ Datatype describe(MPI_Datatype handle, MPI_Comm comm) {
   const Envelope envelope = envelope_of(handle);
   if (predefined.bytes == 0) predefined = describe_selected_kind(handle, envelope.combiner);
   const bool is_basic = predefined.bytes != 0 || envelope.combiner == MPI_COMBINER_NAMED;
-  const bool dense = size == extent && (is_basic || repeats_dense_type(handle, envelope));
-  return {handle, static_cast<std::size_t>(size), extent, dense, predefined, comm};
+  const std::optional<std::ptrdiff_t> run_start =
+      is_basic ? std::nullopt : start_of_run(handle, envelope, size);
+  const bool dense = size == extent && (is_basic || (run_start == 0 && lower_bound == 0));
+  return {handle, static_cast<std::size_t>(size), extent, dense, predefined, comm, run_start};
 }
 
 }  // namespace
@@ -162,13 +189,15 @@ Datatype Datatype::of(MPI_Datatype handle, MPI_Comm comm) {
 }
 
 void Datatype::pack(const void* elements, std::size_t count, void* packed) const {
-  if (!dense) return convert(Direction::pack, elements, count, *this, packed);
-  copy_memory(packed, elements, count * bytes);
+  const std::optional<std::ptrdiff_t> start = packed_at(count);
+  if (!start) return convert(Direction::pack, elements, count, *this, packed);
+  copy_memory(packed, displaced(elements, *start), count * bytes);
 }
 
 void Datatype::unpack(const void* packed, std::size_t count, void* elements) const {
-  if (!dense) return convert(Direction::unpack, elements, count, *this, packed);
-  copy_memory(elements, packed, count * bytes);
+  const std::optional<std::ptrdiff_t> start = packed_at(count);
+  if (!start) return convert(Direction::unpack, elements, count, *this, packed);
+  copy_memory(displaced(elements, *start), packed, count * bytes);
 }
 
 void Datatype::unpack_start(const void* packed, std::size_t length, void* element) const {

@@ -2,6 +2,7 @@
 // is kept from one call to the next, since its handle may by then name another.
 #pragma once
 
+#include <optional>
 #include <utility>
 
 #include "runtime/bindings/mpi/predefined.hpp"
@@ -15,10 +16,18 @@ struct Datatype {
   bool dense = true;  ///< An array of it is its own packed form.
   PredefinedType predefined = {};
   MPI_Comm comm = MPI_COMM_NULL;  ///< That of the call, whose error handler hears of faults in packing.
-  std::size_t value_bytes = 0;    ///< Of the pair's first field, after `pack_as_struct`.
+  /// Of a derived datatype whose one element is its own packed form: the offset of its first byte.
+  std::optional<std::ptrdiff_t> run_start = {};
+  std::size_t value_bytes = 0;  ///< Of the pair's first field, after `pack_as_struct`.
 
   /// Throws for a handle that is null or was never committed.
   static Datatype of(MPI_Datatype handle, MPI_Comm comm);
+
+  /// If so many elements are their own packed form, as a slab of an array is: the offset of its first byte.
+  [[nodiscard]] std::optional<std::ptrdiff_t> packed_at(std::size_t count) const {
+    if (dense) return 0;
+    return count == 1 ? run_start : std::nullopt;
+  }
 
   /// For a pair type with gaps: its packed form becomes a whole C struct, as Tutti's own operators need.
   void pack_as_struct() { value_bytes = std::exchange(bytes, predefined.bytes) - sizeof(int); }

@@ -71,7 +71,23 @@ void Staging::lay_out(const UserBuffer& buffer, int rows, std::size_t units_per_
   const bool starts_at_buffer = (types_[0].dense || types_[0].predefined.has_gaps) && !buffer.displacements;
   if (address_ == nullptr && starts_at_buffer && units_ != 0)
     throw MpiError(MPI_ERR_BUFFER, "a buffer is null");
-  if (address_ == nullptr || !std::ranges::all_of(types_, &Datatype::dense)) use_copy();
+  const bool lies_packed = buffer.has_row_types ? find_packed_rows(buffer) : types_[0].dense;
+  if (address_ == nullptr || !lies_packed) use_copy();
+}
+
+/// For rows that have datatypes of their own. False if one of them is not its own packed form.
+bool Staging::find_packed_rows(const UserBuffer& buffer) {
+  rows_ascend_ = true;
+  std::ptrdiff_t end_of_last = PTRDIFF_MIN;
+  for (int index = 0; index < rows_; ++index) {
+    if (counts_[index] == 0) continue;
+    const std::optional<std::ptrdiff_t> start = types_[index].packed_at(buffer.counts[index]);
+    if (!start) return false;
+    offsets_[index] += *start;
+    rows_ascend_ &= offsets_[index] >= end_of_last;
+    end_of_last = static_cast<std::ptrdiff_t>(offsets_[index] + counts_[index]);
+  }
+  return true;
 }
 
 /// The offsets are those in the application's buffer, which hold only if its datatypes are dense.
@@ -102,7 +118,7 @@ void Staging::lay_out_uneven(const UserBuffer& buffer, std::size_t units_per_ele
 void Staging::use_copy() {
   if (std::exchange(is_copied_, true)) return;
   if (const std::size_t bytes = limited_product(units_, unit_bytes_); bytes > copy_bytes_) {
-    copy_ = std::make_unique_for_overwrite<std::byte[]>(bytes);
+    copy_.reset(allocate(bytes));
     copy_bytes_ = bytes;
   }
   data_ = copy_.get();
@@ -134,23 +150,25 @@ void Staging::close() {
   copy_bytes_ = 0;
 }
 
+void Staging::pack_row(int index, std::size_t bytes, void* packed) const {
+  if (bytes != 0) type_of(index).pack(user_row(index), bytes / type_of(index).bytes, packed);
+}
+
 void Staging::pack_row(int index) const {
-  if (!is_copied_ || units_in(index) == 0) return;
-  const Datatype& type = type_of(index);
-  type.pack(user_row(index), units_in(index) * unit_bytes_ / type.bytes, row(index));
+  if (is_copied_) pack_row(index, units_in(index) * unit_bytes_, row(index));
 }
 
 void Staging::pack() const {
   for (int index = 0; is_copied_ && index < rows_; ++index) pack_row(index);
 }
 
-void Staging::unpack_row(int index, std::size_t bytes) const {
+void Staging::unpack_row(int index, std::size_t bytes, const void* packed) const {
   if (bytes == 0) return;
   const Datatype& type = type_of(index);
   const std::size_t elements = bytes / type.bytes;
-  type.unpack(row(index), elements, user_row(index));
+  type.unpack(packed, elements, user_row(index));
   if (const std::size_t rest = bytes % type.bytes; rest != 0) {
-    type.unpack_start(displaced(row(index), bytes - rest), rest,
+    type.unpack_start(displaced(packed, bytes - rest), rest,
                       displaced(user_row(index), scaled(elements, type.extent)));
   }
 }
@@ -159,7 +177,8 @@ void Staging::unpack(std::span<const ShortRow> short_rows) const {
   for (int index = 0; is_copied_ && index < rows_; ++index) {
     const auto fell_short =
         rows_ == 1 ? short_rows.begin() : std::ranges::find(short_rows, index, &ShortRow::from);
-    unpack_row(index, fell_short == short_rows.end() ? units_in(index) * unit_bytes_ : fell_short->bytes);
+    unpack_row(index, fell_short == short_rows.end() ? units_in(index) * unit_bytes_ : fell_short->bytes,
+               row(index));
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include <memory>
 #include <span>
+#include <tutti/memory.hpp>
+#include <utility>
 #include <vector>
 
 #include "runtime/bindings/mpi/arguments.hpp"
@@ -32,6 +34,7 @@ class Staging {
   [[nodiscard]] std::size_t units_in(int index) const { return uneven_ ? counts_[index] : even_units_; }
   [[nodiscard]] std::size_t units() const { return units_; }
   [[nodiscard]] void* data() const { return data_; }
+  [[nodiscard]] bool is_copied() const { return is_copied_; }
   [[nodiscard]] Rows rows() const { return {counts_, offsets_}; }
   /// One for all rows, or one for each.
   [[nodiscard]] std::span<Datatype> types() { return types_; }
@@ -41,6 +44,12 @@ class Staging {
   void pack() const;
   /// The other way round. Of a short row, only what has arrived.
   void unpack(std::span<const ShortRow> short_rows = {}) const;
+
+  /// Makes an uneven row empty for Tutti, and for the three functions above. Returns the units that it had.
+  std::size_t withhold(int index) { return std::exchange(counts_[index], 0); }
+  /// These convert between the start of a row in the application's memory and any packed bytes.
+  void pack_row(int index, std::size_t bytes, void* packed) const;
+  void unpack_row(int index, std::size_t bytes, const void* packed) const;
 
  private:
   [[nodiscard]] std::ptrdiff_t offset_of(int index) const {
@@ -52,7 +61,7 @@ class Staging {
   }
   void lay_out(const UserBuffer& buffer, int rows, std::size_t units_per_element);
   void lay_out_uneven(const UserBuffer& buffer, std::size_t units_per_element);
-  void unpack_row(int index, std::size_t bytes) const;
+  bool find_packed_rows(const UserBuffer& buffer);
 
   std::vector<Datatype> types_;
   const void* address_ = nullptr;
@@ -69,7 +78,8 @@ class Staging {
   std::ptrdiff_t user_stride_ = 0;
   std::vector<std::ptrdiff_t> user_offsets_;
   void* data_ = nullptr;
-  std::unique_ptr<std::byte[]> copy_;
+  /// From Tutti's allocator, so that the ranks of this host read it in place.
+  std::unique_ptr<void, decltype(&deallocate)> copy_{nullptr, deallocate};
   std::size_t copy_bytes_ = 0;
 };
 

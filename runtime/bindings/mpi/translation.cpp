@@ -29,6 +29,7 @@ Reason Translation::open(const MpiCall& given, int rank, int size, Manner manner
   has_input_ = has_output_ = delivers_ = is_empty_ = accepts_short_rows_ = false;
   preset_ = Preset::nothing;
   operands_to_fold_ = 0;
+  own_row_bytes_ = 0;
   if (given.traits().reduces) return open_reduction(given, manner);
   if (given.kind != Kind::barrier) open_movement(given);
   return nullptr;
@@ -52,6 +53,7 @@ void Translation::open_movement(const MpiCall& given) {
   if (has_output_) output_.open_in_bytes(given.output, output_rows, given.comm);
   if (has_input_ && has_output_) fit_own_row(given, own_input_row, own_output_row);
   if (has_output_ && output_.rows_overlap()) output_.use_copy();
+  if (given.kind == Kind::alltoall && is_uneven && has_input_) withhold_own_row();
 
   call_.count = has_input_ ? input_.units_in(own_input_row) : output_.units_in(own_output_row);
   call_.input = has_input_ ? input_.data() : nullptr;
@@ -93,6 +95,16 @@ void Translation::fit_own_row(const MpiCall& given, int own_input_row, int own_o
                    fmt::format("this rank sends itself {} bytes, but receives {}", sent, room));
   output_.shorten(own_output_row, sent);
 }
+
+/// A row that needs packing or unpacking on its way from a rank to itself needs no third copy by Tutti.
+void Translation::withhold_own_row() {
+  const bool is_converted = input_.is_copied() || output_.is_copied();
+  if (!is_converted || input_.units_in(rank_) == 0 || is_on_gpu(packed_own_row())) return;
+  own_row_bytes_ = input_.withhold(rank_);
+  output_.withhold(rank_);
+}
+
+void* Translation::packed_own_row() const { return (output_.is_copied() ? input_ : output_).row(rank_); }
 
 Reason Translation::open_reduction(const MpiCall& given, Manner manner) {
   MPI_Op op = given.op;
@@ -183,6 +195,10 @@ void Translation::fold_operands() {
 void Translation::fill() {
   short_rows_.clear();
   if (has_input_) input_.pack();
+  if (own_row_bytes_ != 0) {
+    if (input_.is_copied()) input_.pack_row(rank_, own_row_bytes_, packed_own_row());
+    if (output_.is_copied()) output_.unpack_row(rank_, own_row_bytes_, packed_own_row());
+  }
   if (preset_ == Preset::own_row) output_.pack_row(rank_);
   if (preset_ == Preset::all_rows) output_.pack();
 }

@@ -43,6 +43,8 @@ class Translation {
 
   void open_movement(const MpiCall& given);
   void fit_own_row(const MpiCall& given, int own_input_row, int own_output_row);
+  void withhold_own_row();
+  [[nodiscard]] void* packed_own_row() const;
   Reason open_reduction(const MpiCall& given, Manner manner);
   void open_operands(const MpiCall& given, const Datatype& type, std::size_t units_per_element);
   Reason collect_operands();
@@ -62,6 +64,7 @@ class Translation {
   bool is_empty_ = false;
   bool accepts_short_rows_ = false;
   Preset preset_ = Preset::nothing;
+  std::size_t own_row_bytes_ = 0;  ///< Of a row that is withheld from Tutti.
   std::vector<ShortRow> short_rows_;
   Combiner combiner_;
   /// For a reduction that is computed on delivery: a row from each rank, and how many of them it combines.
