@@ -105,7 +105,48 @@ Program::Program(std::shared_ptr<const Plan> plan, const Layout& layout, Reducti
     widest_step_ = std::max<std::size_t>(widest_step_, step.size());
     find_twins(step);
   }
+  if (layout.skips_idle_peers) find_row_moves();
   bind_lengths(layout);
+}
+
+void Program::find_row_moves() {
+  if (plan_->pieces != 1 || plan_->scratch_blocks != 0 || !plan_->dependences.empty() || !twins_.empty())
+    return;
+  for (const Plan::Operation& operation : plan_->operations) {
+    if (operation.parts.size() != 1) return row_moves_.clear();
+    const Plan::Part& part = plan_->parts[operation.parts.begin];
+    const std::int64_t row = operation.link == Plan::none ? part.target.block : plan_->peers[operation.link];
+    const bool reads_row =
+        operation.opcode == Opcode::receive || part.source == Plan::Place{engine::input_buffer, row};
+    const bool writes_row =
+        operation.opcode == Opcode::send || part.target == Plan::Place{engine::output_buffer, row};
+    if (part.blocks != 1 || !reads_row || !writes_row) return row_moves_.clear();
+    row_moves_.push_back({static_cast<std::uint32_t>(row), operation.opcode, short_local_bytes});
+  }
+}
+
+bool Program::move_rows(RowArrays input, RowArrays output, std::size_t element_bytes) {
+  if (row_moves_.empty() || !attached() || has_long_step_ || on_attach_) return false;
+  engine::Operation* bound = operations_.data();
+  for (const RowMove& move : row_moves_) {
+    const std::uint64_t sent = input.counts[move.row] * element_bytes;
+    const std::uint64_t received = output.counts[move.row] * element_bytes;
+    const std::uint64_t bytes = move.opcode == Opcode::send ? sent : received;
+    const bool is_idle = move.opcode != Opcode::local && (sent | received) == 0;
+    if (bytes > move.short_bytes || is_idle != bound->skipped) return false;
+    const auto unit = static_cast<std::int64_t>(bytes == 0 ? 0 : element_bytes);
+    const std::int64_t source = move.opcode == Opcode::receive ? 0 : input.offsets[move.row] * unit;
+    const std::int64_t target = move.opcode == Opcode::send ? 0 : output.offsets[move.row] * unit;
+    for (engine::Part* part : {&bound->part, parts_.data() + (bound->parts - parts_.data())}) {
+      part->bytes = part->elements = bytes;
+      part->source = source;
+      part->target = target;
+    }
+    bound->tag += (bytes - bound->bytes) << engine::tag_shift;
+    bound->bytes = bytes;
+    ++bound;
+  }
+  return true;
 }
 
 void Program::find_twins(Plan::Range step) {
@@ -231,6 +272,9 @@ void Program::attach(std::span<const LinkBinding> links) {
       bound.port = link.port;
       bound.transport = link.transport;
       streaming_[i].is_long = bound.bytes > link.short_bytes;
+      // A link over verbs sizes its ring for each program that is attached to it.
+      if (!row_moves_.empty())
+        row_moves_[i].short_bytes = link.transport == Transport::verbs ? 0 : link.short_bytes;
       needs_routes |= streaming_[i].is_long && link.transport == Transport::verbs;
     }
     if (streaming_[i].is_long) {

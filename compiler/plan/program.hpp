@@ -67,6 +67,16 @@ class Program {
   /// Makes it the program for other lengths of the same elements, with no allocation. It must not be running,
   /// nor have code from the JIT, which folds lengths in. It is then no longer attached.
   void rebind(const Layout& layout, const Signature& signature);
+
+  /// The rows of an alltoallv's buffer, in elements. No product of them may come near `max_bytes`.
+  struct RowArrays {
+    const std::size_t* counts;
+    const std::ptrdiff_t* offsets;
+  };
+  /// A quicker `rebind` that leaves it attached, for an alltoallv that sends each row straight to its rank.
+  /// False unless that is its plan, all messages were and are short, and the same peers are idle. It must
+  /// then be bound anew.
+  bool move_rows(RowArrays input, RowArrays output, std::size_t element_bytes);
   void set_reducer(engine::Reducer reducer) { reduction_.reducer = reducer; }
 
   /// Those of the plan's peers that it needs links to, in the plan's order.
@@ -132,6 +142,14 @@ class Program {
     std::uint16_t place_in_step;
   };
 
+  /// An operation that moves one whole row, as it concerns `move_rows`.
+  struct RowMove {
+    std::uint32_t row;
+    Opcode opcode;
+    std::uint64_t short_bytes;
+  };
+
+  void find_row_moves();
   void find_twins(Plan::Range step);
   void bind_lengths(const Layout& layout);
   void bind_operation(std::size_t index, const Layout& layout, std::uint64_t hash);
@@ -157,6 +175,7 @@ class Program {
   std::uint64_t scratch_bytes_ = 0;
   std::size_t widest_step_ = 0;
   std::vector<Twins> twins_;
+  std::vector<RowMove> row_moves_;            ///< One for each operation, or none.
   std::vector<engine::Route> routes_;         ///< Found when they are first needed.
   std::vector<std::uint8_t> link_is_active_;  ///< By the plan's link.
   std::vector<int> active_peers_;

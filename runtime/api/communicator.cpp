@@ -197,7 +197,9 @@ void Communicator::run(const Call& call, std::vector<ShortRow>& short_rows) {
     ~Acceptance() { group.set_short_rows(nullptr); }
   } const acceptance{caller_->group()};
   acceptance.group.set_short_rows(&short_rows);
-  run_anywhere(*caller_, call, true);
+  if (api::CudaDriver::may_own(call.input, call.output)) [[unlikely]]
+    return run_anywhere(*caller_, call, true);
+  caller_->run(call);
 }
 
 Request Communicator::start(const Call& call) { return start(call, nullptr); }

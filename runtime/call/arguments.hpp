@@ -1,6 +1,7 @@
 // Checks a call's arguments, and works out where its data lies.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <tutti/call.hpp>
 
@@ -20,6 +21,11 @@ inline std::uint64_t head_of(const Call& call) {
   return static_cast<std::uint64_t>(call.kind) | static_cast<std::uint64_t>(call.type) << 8 |
          static_cast<std::uint64_t>(call.op) << 16 |
          std::uint64_t{static_cast<std::uint32_t>(call.root)} << 32;
+}
+
+/// Much cheaper than `compiler::Hash`, and good enough for the many numbers of uneven rows.
+inline std::uint64_t stir(std::uint64_t state, std::uint64_t value) {
+  return std::rotl((state ^ value) * 0x9e3779b97f4a7c15, 29);
 }
 
 inline std::int64_t distance_between_buffers(const Call& call) {
@@ -76,6 +82,7 @@ class Arguments {
   /// Checks buffers of these many elements.
   void check_lengths(std::size_t input, std::size_t output) const;
 
+  [[nodiscard]] std::size_t bytes_per_element() const { return element_bytes_; }
   [[nodiscard]] const Extent& input() const { return input_; }
   [[nodiscard]] const Extent& output() const { return output_; }
 

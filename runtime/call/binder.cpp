@@ -8,6 +8,7 @@
 
 #include "compiler/verify/fault.hpp"
 #include "runtime/aot/aot.hpp"
+#include "runtime/call/plain_rows.hpp"
 
 namespace tutti::api {
 namespace {
@@ -39,7 +40,8 @@ Binder::Binder(Job& job, runtime::Group& group, Forced named)
       arguments_(group.rank(), group.size()) {}
 
 Binder::Found Binder::bind(const Call& call, bool keep, const Binding* last) try {
-  return find_or_make(call, keep, last);
+  last_alltoallv_ = nullptr;
+  return find_or_make(call, std::exchange(rows_keep_coming_, false) || keep, last);
 } catch (const std::bad_alloc&) {
   fail_with_current_exception();
 } catch (const Error& error) {
@@ -75,7 +77,13 @@ Binder::Found Binder::find_or_make(const Call& call, bool keep, const Binding* l
   const bool repeats = std::exchange(binding.hash, hash) == hash && binding.program;
   if (!repeats || is_uneven(call) || !binding.key.matches(call, shape.head)) bind_lengths(binding, call);
   if (offload_) offload_->decide(binding, call, arguments_);
-  if (!keep && !repeats && !keeps_coming(hash)) return {*spare, false};
+  if (!keep && !repeats && !keeps_coming(hash)) {
+    if (layout_.skips_idle_peers && placing.overlap == compiler::Overlap::none && !offload_) {
+      last_alltoallv_ = &binding;
+      last_element_bytes_ = arguments_.bytes_per_element();
+    }
+    return {*spare, false};
+  }
 
   Found found{std::move(*spare), true};
   spares.bindings.erase(spare);
@@ -85,6 +93,24 @@ Binder::Found Binder::find_or_make(const Call& call, bool keep, const Binding* l
   binding.counted_since = group_.calls_started();
   kept_.add(hash, found.binding, weight_of(*binding.recipe));
   return found;
+}
+
+bool Binder::move_rows(const Call& call, const std::shared_ptr<Binding>& last) {
+  // Besides the communicator, only its list of spares holds a binding that no request needs any more.
+  if (last.get() != last_alltoallv_ || last.use_count() != 2) return false;
+  std::atomic_thread_fence(std::memory_order_acquire);
+  const CallShape& shape = last->recipe->shape;
+  if (head_of(call) != shape.head || call.element_bytes != shape.element_bytes || call.output_rows == nullptr)
+    return false;
+  const std::optional<std::uint64_t> hash =
+      hash_of_plain_rows(call, last_element_bytes_, group_.rank(), group_.size());
+  if (!hash) return false;
+  rows_keep_coming_ = std::exchange(last_rows_hash_, *hash) == *hash || keeps_coming(*hash);
+  last->hash = 0;
+  return !rows_keep_coming_ &&
+         last->program->move_rows({call.input_rows->counts.data(), call.input_rows->offsets.data()},
+                                  {call.output_rows->counts.data(), call.output_rows->offsets.data()},
+                                  last_element_bytes_);
 }
 
 bool Binder::keeps_coming(std::uint64_t hash) {
@@ -194,6 +220,7 @@ void Binder::install_aot(const Algorithm& algorithm, compiler::Program& program)
 
 void Binder::use(dsl::Kind kind, SharedAlgorithm algorithm) {
   named_[static_cast<std::size_t>(kind)] = std::move(algorithm);
+  last_alltoallv_ = nullptr;
   kept_.clear();
   spares_.clear();
 }

@@ -28,6 +28,10 @@ class Binder {
   /// communicator holds only to report on it. A failure that may be this rank's alone fails the group.
   Found bind(const Call& call, bool keep, const Binding* last);
 
+  /// Tries to make `last` the binding of an alltoallv that differs from its own call only in the rows. It
+  /// declines a call that has come before, which `bind` may keep.
+  bool move_rows(const Call& call, const std::shared_ptr<Binding>& last);
+
   /// For the allgather with which the ranks agree on a split. The application's choice of schedules does not
   /// touch it, and it matches no other call.
   compiler::Program& split_program(const Call& call, std::uint64_t subgroup);
@@ -67,6 +71,11 @@ class Binder {
   std::unique_ptr<compiler::Program> split_program_;
   /// The calls that came lately: the high bits of each one's hash, and in the low bits how often it came.
   std::array<std::uint32_t, 64> sightings_{};
+  /// The spare binding that the latest call of `bind` gave to an alltoallv that is not in place, if any.
+  const Binding* last_alltoallv_ = nullptr;
+  std::size_t last_element_bytes_ = 0;
+  std::uint64_t last_rows_hash_ = 0;
+  bool rows_keep_coming_ = false;  ///< `move_rows` has just declined a call for that.
   /// These three describe the call that is being bound. They are members so that their memory is used again.
   Arguments arguments_;
   compiler::Layout layout_;

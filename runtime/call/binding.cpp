@@ -20,11 +20,6 @@ std::string_view transports_of(const compiler::Program& program) {
   return intern(names.empty() ? "none" : names);
 }
 
-/// Much cheaper than `compiler::Hash`, and good enough for the many numbers of uneven rows.
-std::uint64_t stir(std::uint64_t state, std::uint64_t value) {
-  return std::rotl((state ^ value) * 0x9e3779b97f4a7c15, 29);
-}
-
 }  // namespace
 
 void CallKey::KeptRows::assign(const Rows* rows, const Extent& extent) {

@@ -27,15 +27,18 @@ void Caller::run_slowly(const Call& call) {
 
 void Caller::find_binding(const Call& call, bool keep) {
   const std::uint64_t head = head_of(call);
-  std::size_t slot = slot_of(call, head);
-  if (!serves(recent_[slot].get(), call, head)) {
+  const std::size_t slot = slot_of(call, head);
+  if (serves(recent_[slot].get(), call, head)) {
+    last_slot_ = slot;
+  } else if (!keep && call.input_rows != nullptr && binder_.move_rows(call, recent_[extra_slot])) {
+    last_slot_ = extra_slot;
+  } else {
     // The log tells of each call once, so it needs them all kept.
     Binder::Found found =
         binder_.bind(call, keep || settings().log_level == LogLevel::info, recent_[extra_slot].get());
-    if (!found.is_kept) slot = extra_slot;
-    recent_[slot] = std::move(found.binding);
+    last_slot_ = found.is_kept ? slot : extra_slot;
+    recent_[last_slot_] = std::move(found.binding);
   }
-  last_slot_ = slot;
 }
 
 const std::shared_ptr<Binding>& Caller::bind(const Call& call) {

@@ -77,6 +77,86 @@ TEST_CASE("calls with ever new counts and rows are right, also when many are in 
   }
 }
 
+/// An alltoallv whose rows lie at fixed offsets, with gaps between them.
+struct SpacedRows {
+  static constexpr std::size_t room = 5000;
+
+  SpacedRows(const Communicator& group, const RowLength& length)
+      : input(room * group.size()), output(input.size(), -1), expected(output) {
+    for (int peer = 0; peer < group.size(); ++peer) {
+      const auto offset = offsets.emplace_back(peer * room + length(peer, peer) % 7);
+      std::fill_n(&input[offset], sent.emplace_back(length(group.rank(), peer)), 100 * group.rank() + peer);
+      std::fill_n(&expected[offset], received.emplace_back(length(peer, group.rank())),
+                  100 * peer + group.rank());
+    }
+    input_rows = {sent, offsets};
+    output_rows = {received, offsets};
+  }
+
+  Call call() {
+    return {.kind = Kind::alltoall,
+            .type = Type::i32,
+            .input = input.data(),
+            .output = output.data(),
+            .input_rows = &input_rows,
+            .output_rows = &output_rows};
+  }
+
+  Ints input;
+  Ints output;
+  Ints expected;
+  Counts sent;
+  Counts received;
+  std::vector<std::ptrdiff_t> offsets;
+  Rows input_rows;
+  Rows output_rows;
+};
+
+TEST_CASE("one alltoallv after the other is right, as rows become empty, long or the same again") {
+  for (const char* transport : {"shm", "tcp"}) {
+    expect_success({3, {{"TUTTI_TRANSPORT", transport}}}, [](Communicator& group) {
+      std::mt19937 random(2);
+      Counts lengths(9, 1);
+      const auto length = [&](int from, int to) { return lengths[3 * from + to]; };
+      for (int round = 0; round < 300; ++round) {
+        if (round == 150) group.use(Schedule::load("alltoall/pairwise"));
+        const std::array<std::size_t, 8> choices{0, 0, 1, 14, 15, 128, 129, round % 9 == 0 ? 4500U : 900U};
+        for (auto changes = random() % 4; changes != 0; --changes)
+          lengths[random() % 9] = choices[random() % 8];
+        SpacedRows first(group, length);
+        Request request = group.start(first.call());
+        if (round % 5 != 0) request = {};
+        lengths[random() % 9] = random() % 200;
+        SpacedRows second(group, length);
+        group.run(second.call());
+        CHECK(first.output == first.expected);
+        CHECK(second.output == second.expected);
+      }
+    });
+  }
+}
+
+TEST_CASE("faulty rows are refused right after good ones") {
+  expect_success({2}, [](Communicator& group) {
+    std::size_t length = 10;
+    const auto error_after = [&](const std::function<void(SpacedRows&, Call&)>& spoil) {
+      SpacedRows rows(group, [own = ++length](int, int) { return own; });
+      Call call = rows.call();
+      group.run(call);
+      spoil(rows, call);
+      return error_of([&] { group.run(call); });
+    };
+    expect_words(error_after([](SpacedRows& rows, Call&) { rows.offsets = {0, 5}; }),
+                 {"rows of the output overlap"});
+    expect_words(error_after([](SpacedRows& rows, Call& call) { call.output = &rows.input[1]; }),
+                 {"the output overlap"});
+    expect_words(error_after([](SpacedRows&, Call& call) { call.input = nullptr; }), {"null"});
+    expect_words(error_after([&](SpacedRows& rows, Call&) { --rows.sent[group.rank()]; }), {"own row"});
+    expect_words(error_after([&](SpacedRows& rows, Call&) { rows.sent[1 - group.rank()] = SIZE_MAX; }),
+                 {"limit"});
+  });
+}
+
 TEST_CASE("new counts share one program for each rule, and a new communicator shares their plans") {
   const Folder folder;
   const std::string rules = folder.write("rules.toml", R"(format = 1

@@ -39,22 +39,32 @@ class PlainRows {
       if (buffer.address == MPI_IN_PLACE || buffer.address == nullptr || !buffer.counts ||
           !buffer.displacements)
         return false;
+      if (std::ssize(counts) != size) [[unlikely]]
+        resize(size);
+      // Copies, which the compiler knows that the stores below leave alone.
+      const Numbers given_counts = buffer.counts;
+      const Numbers displacements = buffer.displacements;
+      const std::uint64_t unit = type->bytes;
+      std::uint64_t all_bits = 0;
+      std::uint64_t end_of_last = 0;
+      bool overlaps = false;
+      for (int index = 0; index < size; ++index) {
+        const auto count = static_cast<std::uint64_t>(given_counts[index]);
+        const auto offset = count == 0 ? end_of_last : static_cast<std::uint64_t>(displacements[index]);
+        all_bits |= count | offset;
+        counts[index] = count * unit;
+        offsets[index] = static_cast<std::ptrdiff_t>(offset * unit);
+        overlaps |= offset < end_of_last;
+        end_of_last = offset + count;
+      }
+      ascends = !overlaps;
+      return all_bits < most_elements;
+    }
+
+    [[gnu::noinline]] void resize(int size) {
       counts.resize(size);
       offsets.resize(size);
       rows = {counts, offsets};
-      ascends = true;
-      std::uint64_t end_of_last = 0;
-      for (int index = 0; index < size; ++index) {
-        const auto count = static_cast<std::uint64_t>(buffer.counts[index]);
-        const auto offset =
-            count == 0 ? end_of_last : static_cast<std::uint64_t>(buffer.displacements[index]);
-        if (count > most_elements || offset > most_elements) return false;
-        counts[index] = count * type->bytes;
-        offsets[index] = static_cast<std::ptrdiff_t>(offset * type->bytes);
-        ascends &= offset >= end_of_last;
-        end_of_last = offset + count;
-      }
-      return true;
     }
 
     std::vector<std::size_t> counts;
