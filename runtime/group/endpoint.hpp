@@ -53,7 +53,7 @@ class Endpoint {
   Options options_;
   std::shared_ptr<TraceFile> trace_file_;
   Contact contact_;
-  Neighbors neighbors_{contact_.id};
+  Neighbors neighbors_{contact_.id, settings_.chunk_bytes};
   std::mutex mutex_;
   std::shared_ptr<Devices> devices_;
   std::optional<Declined> why_no_device_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/transport/copy_from_peer.hpp"
 #include "runtime/transport/copy_past_cache.hpp"
 
 namespace tutti::runtime {
@@ -77,6 +78,8 @@ void StepOperation::apply(const std::byte* data, std::uint64_t bytes) {
     slice.elements = slice.bytes / step_->program->element_bytes();
     if (slice.form == Form::store && bound_->bytes >= least_uncached_bytes) {
       copy_past_cache(step_->call->buffers[slice.target_buffer] + slice.target, data, slice.bytes);
+    } else if (slice.form == Form::store && bound_->port != nullptr && bound_->transport == Transport::shm) {
+      copy_from_peer(step_->call->buffers[slice.target_buffer] + slice.target, data, slice.bytes);
     } else {
       engine::apply(*step_->call, slice, slice.form, data);
     }

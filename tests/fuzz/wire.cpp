@@ -45,7 +45,7 @@ void answer_spoke(std::string_view bytes) {
 /// Calls a control thread of our own, as a member of its job or as a stranger.
 void call_control(std::string_view bytes, bool greeted) {
   const Contact self{.id = random_word() | 1, .secret = {1, 2}};
-  Neighbors neighbors(self.id);
+  Neighbors neighbors(self.id, 0);
   Control control(self, neighbors.own_doorbell(), neighbors);
   control.join(1);
   const SocketAddress address = SocketAddress::of_process(self.id);

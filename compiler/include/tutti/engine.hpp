@@ -195,6 +195,8 @@ TUTTI_INLINE bool receive(Call& call, const Operation& operation, Form form) {
     for (const Part* part = operation.parts; part != operation.parts + operation.part_count; ++part) {
       apply(call, *part, part->form, payload + part->position);
     }
+  } else if (form == Form::store && bytes >= shm::least_filled_bytes && transport == Transport::shm) {
+    port.shm.drain(call.buffers[operation.part.target_buffer] + operation.part.target, payload, bytes);
   } else if (form != Form::empty) {
     apply(call, operation.part, form, payload);
   }

@@ -15,14 +15,14 @@ constexpr std::size_t lone_word_bytes = 128;
 /// In `Neighbor::offers`, it tells in whose arena the offset counts.
 constexpr std::uint64_t owner_bit = 1;
 
-/// It opens the arena, so no ring pair has the offset 0.
+/// It opens the arena, so no ring pair or slot has the offset 0.
 Doorbell doorbell_at(std::byte* arena) { return Doorbell{reinterpret_cast<std::uint32_t*>(arena)}; }
 
 /// Goes down a stack of the neighbor's offers. Returns the one for `group`, if any, and keeps the others.
 RingPair* sort_offers(Neighbor& neighbor, std::uint64_t latest, std::uint64_t group) {
   RingPair* wanted = nullptr;
   while (latest != 0) {
-    RingPair& pair = pair_at(neighbor.arena.at(latest & ~owner_bit, RingPair::most_bytes));
+    RingPair& pair = pair_at(neighbor.arena.at(latest & ~owner_bit, pair_bytes_for(engine::line_count)));
     latest = pair.earlier_offer;
     if (pair.group == group) {
       wanted = &pair;
@@ -41,8 +41,10 @@ Neighbor::Neighbor(const Descriptor& arena_file, const Descriptor& heap_file, pi
       doorbell(doorbell_at(arena.at(0, lone_word_bytes))),
       process(id) {}
 
-Neighbors::Neighbors(std::uint64_t own_id)
-    : own_id_(own_id), doorbell_(doorbell_at(arena_.extend(lone_word_bytes, lone_word_bytes).data)) {}
+Neighbors::Neighbors(std::uint64_t own_id, std::size_t chunk_bytes)
+    : own_id_(own_id),
+      doorbell_(doorbell_at(arena_.extend(lone_word_bytes, lone_word_bytes).data)),
+      slots_(arena_, chunk_bytes) {}
 
 Arena::Place Neighbors::offers_with(Entry& entry) {
   if (!entry.offers) entry.offers = arena_.extend(lone_word_bytes, lone_word_bytes);

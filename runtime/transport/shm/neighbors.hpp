@@ -41,7 +41,7 @@ struct Neighbor {
 /// Thread-safe.
 class Neighbors final : public Introductions {
  public:
-  explicit Neighbors(std::uint64_t own_id);
+  Neighbors(std::uint64_t own_id, std::size_t chunk_bytes);
 
   [[nodiscard]] const Doorbell& own_doorbell() const { return doorbell_; }
   ArenaView& own_arena() { return arena_.view(); }
@@ -76,7 +76,7 @@ class Neighbors final : public Introductions {
   Arena arena_;
   Doorbell doorbell_;
   std::shared_ptr<SharedHeap> heap_ = SharedHeap::of_process();
-  SlotPool slots_{arena_};
+  SlotPool slots_;
   std::mutex mutex_;
   RingStore rings_{arena_};
   std::unordered_map<std::uint64_t, Entry> entries_;

@@ -6,6 +6,7 @@
 
 #include "runtime/base/settings.hpp"
 #include "runtime/control/control.hpp"
+#include "runtime/transport/copy_from_peer.hpp"
 
 namespace tutti::runtime {
 
@@ -24,6 +25,7 @@ RingLink::RingLink(const LinkContext& context, int group_size, Neighbors& neighb
   shm.fill = [](engine::Port& port, std::byte* slot, const std::byte* source, std::size_t bytes) {
     static_cast<RingLink&>(port).filler_.fill(slot, source, bytes, bytes);
   };
+  shm.drain = copy_from_peer;
   shm.widen_window = [](engine::Port& port, std::uint64_t bytes) {
     static_cast<RingLink&>(port).widen_window(bytes);
   };
@@ -66,6 +68,9 @@ void RingLink::use_rings(RingPair& pair, std::size_t out_side, std::size_t in_si
   shm.line_mask = pair.line_count - 1;
   shm.out_lines = pair.lines(out_side);
   shm.in_lines = pair.lines(in_side);
+  shm.out_pockets = pair.pockets(out_side);
+  shm.in_pockets = pair.pockets(in_side);
+  shm.pocket_bytes = pocket_bytes_for(pair.line_count);
   shm.consumed = &in_->consumed;
   shm.peer_consumed = &out_->consumed;
   shm.peer_asleep = &out_->receiver_asleep;

@@ -1,5 +1,6 @@
 // The half of a shared-memory link that sets it up and carries short messages. A message is a flag line in
-// the link's ring, which holds either its payload or the offset of a slot in the sender's arena.
+// the link's ring, which holds its payload or says where that is: in a pocket of the link, or in a slot of
+// the sender's arena.
 #pragma once
 
 #include <cstdint>

@@ -47,8 +47,7 @@ Arena::Place RingStore::take(std::uint32_t line_count, std::uint32_t first_seque
     }
     closed.push_back(place);
   }
-  const Arena::Place place =
-      arena_.extend(sizeof(RingPair) + 2 * sizeof(engine::Line) * line_count, alignof(RingPair));
+  const Arena::Place place = arena_.extend(pair_bytes_for(line_count), alignof(RingPair));
   RingPair& pair = pair_at(place.data);
   pair.line_count = line_count;
   for (std::size_t side = 0; side < pair.rings.size(); ++side) {

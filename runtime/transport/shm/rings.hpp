@@ -2,6 +2,7 @@
 // end that came first, the owner, which takes them back once both ends have closed.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -26,21 +27,31 @@ struct Ring {
   std::uint32_t first_sequence;
 };
 
-/// Its lines follow it.
+/// The length of each pocket of a ring with so many lines. The links of the largest groups have none.
+constexpr std::size_t pocket_bytes_for(std::uint32_t line_count) {
+  return line_count > engine::slot_count ? std::min<std::size_t>(std::size_t{16} * line_count, 512) : 0;
+}
+
+/// Its lines follow it, and then its pockets.
 struct RingPair {
   std::uint64_t group;
   std::uint64_t earlier_offer;  ///< What `Neighbor::offers` held before this pair was offered.
   std::uint32_t line_count;     ///< In each ring.
   std::array<Ring, 2> rings;    ///< The owner sends on the first.
 
-  static constexpr std::size_t most_bytes =
-      5 * sizeof(engine::Line) + 2 * sizeof(engine::Line) * engine::line_count;
-
   engine::Line* lines(std::size_t side) {
     return reinterpret_cast<engine::Line*>(this + 1) + side * line_count;
   }
+  std::byte* pockets(std::size_t side) {
+    return reinterpret_cast<std::byte*>(lines(2)) + side * engine::slot_count * pocket_bytes_for(line_count);
+  }
 };
-static_assert(sizeof(RingPair) == 5 * sizeof(engine::Line));
+
+/// Of a ring pair and all that follows it.
+constexpr std::size_t pair_bytes_for(std::uint32_t line_count) {
+  return sizeof(RingPair) +
+         2 * (sizeof(engine::Line) * line_count + engine::slot_count * pocket_bytes_for(line_count));
+}
 
 /// A sender can be this many short messages ahead. A larger group may have more links, so each gets less.
 std::uint32_t lines_for(int group_size);

@@ -20,9 +20,9 @@ SharedCopies::SharedCopies(SlotPool& pool, std::size_t chunk_bytes)
     : pool_(pool), most_ahead_(std::max(most_bytes_ahead / chunk_bytes, least_chunks_ahead)) {}
 
 SharedCopies::~SharedCopies() {
-  for (const Copy& copy : copies_) {
+  for (Copy& copy : copies_) {
     for (std::uint64_t number = copy.oldest; number != copy.end; ++number)
-      pool_.expect_no_more(*copy.slots[number % most_ahead_]);
+      pool_.expect_no_more(copy.slots[number % most_ahead_]);
   }
 }
 
@@ -35,16 +35,16 @@ SharedCopies::Found SharedCopies::slot_for(engine::Sharing sharing, Chunk chunk,
     // This send was left behind, and needs a copy of its own.
     found.place = pool_.take(chunk.bytes, reader, 0).place;
   } else if (chunk.number < copy.end) {
-    found = {copy.slots[index]->place, true};
-    if (pool_.add_reader(*copy.slots[index], reader)) {
+    found = {copy.slots[index].place, true};
+    if (pool_.add_reader(copy.slots[index], reader)) {
       ++copy.oldest;
       copy.held_up_since.reset();
     }
   } else {
     if (!make_room(copy)) return {};
     if (index >= copy.slots.size()) copy.slots.resize(index + 1);
-    copy.slots[index] = &pool_.take(chunk.bytes, reader, sharing.sends - 1U);
-    found.place = copy.slots[index]->place;
+    copy.slots[index] = pool_.take(chunk.bytes, reader, sharing.sends - 1U);
+    found.place = copy.slots[index].place;
     ++copy.end;
   }
   if (chunk.is_last && ++copy.finished_sends == sharing.sends) copy = {.slots = std::move(copy.slots)};
@@ -59,7 +59,7 @@ bool SharedCopies::make_room(Copy& copy) {
     if (now - *copy.held_up_since < longest_hold_up) return false;
     copy.leaves_slowest_behind = true;
   }
-  pool_.expect_no_more(*copy.slots[copy.oldest++ % most_ahead_]);
+  pool_.expect_no_more(copy.slots[copy.oldest++ % most_ahead_]);
   return true;
 }
 

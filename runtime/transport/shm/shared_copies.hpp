@@ -36,7 +36,7 @@ class SharedCopies {
  private:
   /// The chunks that some sends have taken and others have not: from `oldest` up to `end`.
   struct Copy {
-    std::vector<SlotPool::Slot*> slots;  ///< By the chunk's number, modulo `most_ahead_`.
+    std::vector<SlotPool::Slot> slots;  ///< By the chunk's number, modulo `most_ahead_`.
     std::uint64_t oldest = 0;
     std::uint64_t end = 0;
     std::uint32_t finished_sends = 0;

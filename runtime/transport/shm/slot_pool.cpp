@@ -1,10 +1,11 @@
 #include "runtime/transport/shm/slot_pool.hpp"
 
 #include <sched.h>
+#include <sys/mman.h>
 
 #include <algorithm>
-#include <bit>
 #include <mutex>
+#include <utility>
 
 #ifdef __SANITIZE_THREAD__
 extern "C" void AnnotateBenignRaceSized(const char* file, int line, const volatile void* data,
@@ -15,17 +16,33 @@ namespace tutti::runtime {
 namespace {
 
 /// CPUs fetch cache lines in pairs, so two slots never share a pair.
-constexpr std::size_t least_slot_bytes = 128;
-constexpr std::size_t most_alignment = 4096;
-
-/// Each look at a reader's count is a cache miss, so a shelf is restocked with several slots at a time.
-/// Longer slots come in smaller batches, so that the ones in turn stay in the cache.
-std::size_t batch_for(std::size_t slot_bytes) {
-  return std::clamp<std::size_t>((32 << 10) / slot_bytes, 4, 32);
-}
+constexpr std::size_t slot_alignment = 128;
+constexpr std::size_t block_alignment = 4096;
+constexpr std::size_t least_block_bytes = 32 << 10;
+/// Twice the private cache of a server's core.
+constexpr std::size_t longest_rotation_bytes = std::size_t{2} << 20;
+/// What the rotations of all the ranks of a machine may take together.
+constexpr std::size_t machine_budget_bytes = std::size_t{128} << 20;
+/// Each look at a reader's count is a cache miss, so no block is taken again before so many others.
+constexpr std::size_t least_blocks = 4;
+/// Blocks whose readers are late are passed over, up to so many for each block that is needed.
+constexpr std::size_t most_passed_over = 4;
 
 bool is_done(const SlotPool::Reader& reader) {
   return static_cast<std::int32_t>(__atomic_load_n(reader.consumed, __ATOMIC_ACQUIRE) - reader.done_at) >= 0;
+}
+
+bool is_free(const SlotPool::Block& block) {
+  return block.readers_to_come == 0 && std::ranges::all_of(block.readers, is_done);
+}
+
+/// A link's messages are consumed in order, so only its latest matters.
+void note_reader(SlotPool::Block& block, SlotPool::Reader reader) {
+  if (!block.readers.empty() && block.readers.back().consumed == reader.consumed) {
+    block.readers.back() = reader;
+  } else {
+    block.readers.push_back(reader);
+  }
 }
 
 }  // namespace
@@ -34,54 +51,70 @@ void SlotPool::SpinLock::lock() {
   while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
 }
 
-SlotPool::Slot& SlotPool::take(std::size_t bytes, Reader first, std::uint32_t readers_to_come) {
-  const auto logarithm = std::bit_width(std::max(bytes, least_slot_bytes) - 1);
-  Shelf& shelf = shelves_[logarithm];
+SlotPool::SlotPool(Arena& arena, std::size_t longest_slot_bytes)
+    : arena_(arena),
+      block_bytes_(std::max(longest_slot_bytes, least_block_bytes)),
+      wanted_blocks_(least_blocks) {}
+
+void SlotPool::fit_to_machine(std::size_t ranks, bool is_crowded) {
+  const std::size_t bytes = is_crowded ? 0 : std::min(longest_rotation_bytes, machine_budget_bytes / ranks);
   const std::lock_guard lock(lock_);
-  if (shelf.free.empty()) restock(shelf, std::size_t{1} << logarithm);
-  Slot& slot = *shelf.free.back();
-  shelf.free.pop_back();
-  shelf.lent.push_back(&slot);
-  slot.readers.clear();
-  slot.readers.push_back(first);
-  slot.readers_to_come = readers_to_come;
-  return slot;
+  wanted_blocks_ = std::max(bytes / block_bytes_, least_blocks);
+}
+
+SlotPool::Slot SlotPool::take(std::size_t bytes, Reader first, std::uint32_t readers_to_come) {
+  bytes = (bytes + slot_alignment - 1) / slot_alignment * slot_alignment;
+  const std::lock_guard lock(lock_);
+  if (bytes > bytes_left_) open_next_block();
+  Block& block = rotation_.back();
+  note_reader(block, first);
+  block.readers_to_come += readers_to_come;
+  const std::size_t start = block_bytes_ - bytes_left_;
+  bytes_left_ -= bytes;
+  return {{block.place.data + start, block.place.offset + start}, &block, readers_to_come};
 }
 
 bool SlotPool::add_reader(Slot& slot, Reader reader) {
   const std::lock_guard lock(lock_);
-  slot.readers.push_back(reader);
+  note_reader(*slot.block, reader);
+  --slot.block->readers_to_come;
   return --slot.readers_to_come == 0;
 }
 
 void SlotPool::expect_no_more(Slot& slot) {
   const std::lock_guard lock(lock_);
-  slot.readers_to_come = 0;
+  slot.block->readers_to_come -= std::exchange(slot.readers_to_come, 0);
 }
 
-/// Takes back the slots that have been read, and makes new ones if those are few. With a quarter as many free
-/// as lent, the look at all that are lent costs each message only a few steps.
-void SlotPool::restock(Shelf& shelf, std::size_t slot_bytes) {
-  std::erase_if(shelf.lent, [&](Slot* slot) {
-    if (slot->readers_to_come != 0 || !std::ranges::all_of(slot->readers, is_done)) return false;
-    shelf.free.push_back(slot);
+void SlotPool::open_next_block() {
+  bytes_left_ = 0;
+  if (rotation_.size() < wanted_blocks_ || !reuse_oldest_block()) add_block();
+  rotation_.back().readers.clear();
+  bytes_left_ = block_bytes_;
+}
+
+/// Moves the oldest free block to the end of the rotation, if there is one.
+bool SlotPool::reuse_oldest_block() {
+  for (std::size_t passed_over = 0; passed_over < most_passed_over; ++passed_over) {
+    rotation_.splice(rotation_.end(), rotation_, rotation_.begin());
+    if (!is_free(rotation_.back())) continue;
+    if (rotation_.size() > wanted_blocks_ && is_free(rotation_.front()))
+      resting_.splice(resting_.begin(), rotation_, rotation_.begin());
     return true;
-  });
-  while (shelf.free.size() < std::max(batch_for(slot_bytes), shelf.lent.size() / 4)) {
-    Slot& slot = slots_.emplace_back(Slot{arena_.extend(slot_bytes, std::min(slot_bytes, most_alignment))});
-    slot.readers.reserve(1);
-#ifdef __SANITIZE_THREAD__
-    // Readers map the arena at other addresses, so TSan can't see the counts that order two uses of a slot.
-    AnnotateBenignRaceSized(__FILE__, __LINE__, slot.place.data, slot_bytes,
-                            "a slot is ordered by its readers");
-#endif
-    shelf.free.push_back(&slot);
   }
-  // Slots leave from the back, in the order in which they were last used.
-  std::ranges::reverse(shelf.free);
-  const std::size_t room = std::bit_ceil(shelf.free.size() + shelf.lent.size());
-  shelf.free.reserve(room);
-  shelf.lent.reserve(room);
+  return false;
+}
+
+void SlotPool::add_block() {
+  if (!resting_.empty()) return rotation_.splice(rotation_.end(), resting_, resting_.begin());
+  const Arena::Place place = arena_.extend(block_bytes_, block_alignment);
+  // Only a hint, which saves a fault for each page.
+  madvise(place.data, block_bytes_, MADV_POPULATE_WRITE);
+#ifdef __SANITIZE_THREAD__
+  // Readers map the arena at other addresses, so TSan can't see the counts that order two uses of a slot.
+  AnnotateBenignRaceSized(__FILE__, __LINE__, place.data, block_bytes_, "a slot is ordered by its readers");
+#endif
+  rotation_.push_back({place});
 }
 
 }  // namespace tutti::runtime

@@ -1,19 +1,22 @@
-// The slots in which a process leaves the payloads that don't fit a flag's line. All its links share them, so
-// their memory follows the data in flight, and not the number of links.
+// The slots in which a process leaves the payloads that fit neither a flag's line nor a pocket. All its links
+// share them, so their memory follows the data in flight, and not the number of links.
+//
+// Slots are cut one after the other from blocks, and the blocks are used in rotation. The rotation is longer
+// than the data in flight needs: overwriting a cache line that its last reader still holds takes two to three
+// times as long as overwriting one that has left that reader's core.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <vector>
 
 #include "runtime/transport/shm/arena.hpp"
 
 namespace tutti::runtime {
 
-/// Thread-safe. It never waits for a reader: if no slot is free, it makes another.
+/// Thread-safe. It never waits for a reader: if no block is free, it makes another.
 class SlotPool {
  public:
   /// A message that points at a slot. It is done with the slot once its link's count has reached `done_at`.
@@ -22,16 +25,26 @@ class SlotPool {
     std::uint32_t done_at;
   };
 
-  struct Slot {
+  /// It is free again once the readers of all its slots have come and are done.
+  struct Block {
     Arena::Place place;
     std::uint32_t readers_to_come = 0;
     std::vector<Reader> readers;
   };
 
-  explicit SlotPool(Arena& arena) : arena_(arena) {}
+  struct Slot {
+    Arena::Place place;
+    Block* block;
+    std::uint32_t readers_to_come;
+  };
+
+  SlotPool(Arena& arena, std::size_t longest_slot_bytes);
+
+  /// Sets the length of the rotation. On a crowded machine ranks share their cores' caches, so it is short.
+  void fit_to_machine(std::size_t ranks, bool is_crowded);
 
   /// A slot for `bytes`. It is free again once `first` and `readers_to_come` more are done with it.
-  Slot& take(std::size_t bytes, Reader first, std::uint32_t readers_to_come);
+  Slot take(std::size_t bytes, Reader first, std::uint32_t readers_to_come);
   /// Adds one of the readers to come. True for the last, after which the slot is the pool's again.
   bool add_reader(Slot& slot, Reader reader);
   /// No more readers will come.
@@ -48,18 +61,17 @@ class SlotPool {
     std::atomic<bool> held_{false};
   };
 
-  /// The slots of one length, which is a power of two.
-  struct Shelf {
-    std::vector<Slot*> free;
-    std::vector<Slot*> lent;  ///< The oldest first.
-  };
-
-  void restock(Shelf& shelf, std::size_t slot_bytes);
+  void open_next_block();
+  bool reuse_oldest_block();
+  void add_block();
 
   Arena& arena_;
+  std::size_t block_bytes_;
+  std::size_t wanted_blocks_;  ///< In the rotation.
   SpinLock lock_;
-  std::array<Shelf, 32> shelves_;  ///< By the logarithm of the length.
-  std::deque<Slot> slots_;
+  std::size_t bytes_left_ = 0;  ///< In the last block of the rotation, which slots are being cut from.
+  std::list<Block> rotation_;   ///< The oldest first.
+  std::list<Block> resting_;    ///< Free, and left over from a time with more data in flight.
 };
 
 }  // namespace tutti::runtime

@@ -9,8 +9,8 @@
 
 namespace tutti::runtime {
 
-/// It works in rounds of fills that all go one way. Only the last few of a round are timed, because the first
-/// lap of the slots pays for what the other way left in the caches.
+/// It works in rounds of fills that all go one way, and times the last few of each. Between distant cores a
+/// fill through the cache costs several times as much, so a trial is no longer than those few.
 class StoreMeter {
  public:
   struct Fill {
@@ -32,7 +32,7 @@ class StoreMeter {
   /// costs hardly changes, whereas the other cost follows the cores, and so is tried more often. A round's
   /// median needs no smoothing.
   static constexpr WayChooser::Habits habits{
-      .weights = {1, 1.2}, .longest_waits = {4, 32}, .fastest_rise = 1000, .doubts_a_change = true};
+      .weights = {1, 1.2}, .longest_waits = {8, 32}, .fastest_rise = 1000, .doubts_a_change = true};
 
   WayChooser chooser_{habits};
   std::array<double, timed_fills> samples_{};

@@ -7,7 +7,7 @@ namespace tutti::engine {
 
 namespace shm {
 
-/// From this length on, the kind of store that fills a slot matters more than a call.
+/// From this length on, how a slot is filled and read matters more than a call.
 inline constexpr std::size_t least_filled_bytes = 2048;
 
 TUTTI_INLINE bool fits_line(std::size_t bytes) { return bytes <= sizeof(Line::payload); }
@@ -24,7 +24,10 @@ TUTTI_INLINE bool has_credit(Port& port, std::size_t bytes) {
 
 TUTTI_INLINE Room reserve(Port& port, std::size_t bytes, Sharing sharing) {
   if (!has_credit(port, bytes)) return {};
-  return fits_line(bytes) ? Room{next_line(port).payload, false} : port.shm.take_slot(port, bytes, sharing);
+  if (fits_line(bytes)) return {next_line(port).payload, false};
+  if (bytes > port.shm.pocket_bytes || sharing.sends > 1) return port.shm.take_slot(port, bytes, sharing);
+  port.shm.offset_to_post = in_pocket;
+  return {port.shm.out_pockets + port.sent % slot_count * port.shm.pocket_bytes, false};
 }
 
 // No fence orders the flag's load after the store before it: a sleeper's time-out covers that rare miss.
@@ -60,6 +63,7 @@ TUTTI_INLINE const std::byte* arrival(Port& port, std::uint64_t stamp, std::size
   if (fits_line(bytes)) return line.payload;
   std::uint64_t offset = 0;
   __builtin_memcpy(&offset, line.payload, sizeof offset);
+  if (offset == in_pocket) return port.shm.in_pockets + sequence % slot_count * port.shm.pocket_bytes;
   if (offset + bytes > port.shm.window_bytes) [[unlikely]]
     port.shm.widen_window(port, offset + bytes);
   return port.shm.window + offset;

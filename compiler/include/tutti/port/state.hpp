@@ -30,6 +30,9 @@ struct alignas(128) Line {
 /// The most lines, and the most slots, that a link may have in flight in one direction.
 inline constexpr std::uint32_t line_count = 64;
 inline constexpr std::uint32_t slot_count = 8;
+/// In a line, in place of a slot's offset: the payload lies in the link's own pocket for that message. A link
+/// has `slot_count` pockets, which it uses in turn, so neither end has to look for the place.
+inline constexpr std::uint64_t in_pocket = 0;
 static_assert(line_count <= sequence_mask && slot_count <= line_count);
 
 /// Shared memory: the sends of a step that carry the same bytes point at one copy.
@@ -66,12 +69,15 @@ struct Port {
   struct {
     Line* out_lines;
     const Line* in_lines;
+    std::byte* out_pockets;
+    const std::byte* in_pockets;
+    std::uint64_t pocket_bytes;
     std::uint32_t* consumed;
     const std::uint32_t* peer_consumed;
     const std::uint32_t* peer_asleep;
     std::uint32_t line_mask;
     std::uint32_t slot_credits;
-    std::uint64_t offset_to_post;  ///< Of the slot that was taken last.
+    std::uint64_t offset_to_post;  ///< Of the slot that was taken last, or `in_pocket`.
     const std::byte* window;       ///< The start of the peer's arena, as far as it is mapped.
     std::uint64_t window_bytes;
     void (*widen_window)(Port&, std::uint64_t bytes);
@@ -79,6 +85,8 @@ struct Port {
     Room (*take_slot)(Port&, std::size_t bytes, Sharing);
     /// Copies a payload of at least `shm::least_filled_bytes` to its slot.
     void (*fill)(Port&, std::byte* slot, const std::byte* source, std::size_t bytes);
+    /// Copies such a payload out of its slot.
+    void (*drain)(std::byte* target, const std::byte* slot, std::size_t bytes);
   } shm;
 
   verbs::State verbs;
