@@ -168,6 +168,17 @@ std::shared_ptr<const PlaceTable> meet_other_machines(const Bootstrap& bootstrap
   return std::make_shared<const PlaceTable>(std::move(places));
 }
 
+/// The group connects to the next rank in any case. Exchanging arenas with it now spares the first call a
+/// wait for two control threads, which then have to take their CPUs from ranks that are spinning.
+void meet_next_rank(const Group& group) {
+  Endpoint& endpoint = *group.endpoint();
+  const Contact& next = group.members().contact((group.rank() + 1) % group.size());
+  const bool will_share_memory =
+      next.host == endpoint.contact().host && endpoint.settings().transports.front() == Transport::shm;
+  if (group.size() > 1 && will_share_memory && !group.members().crowded_here)
+    endpoint.neighbors().meet_early(next, endpoint.control());
+}
+
 }  // namespace
 
 std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::function<Setup()>& set_up) {
@@ -210,7 +221,9 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
   find_crowding(all, members);
   setup.endpoint->neighbors().slots().fit_to_machine(std::ranges::count_if(*members.contacts, is_here),
                                                      members.crowded_here);
-  return std::make_unique<Group>(std::move(setup.endpoint), std::move(members));
+  auto group = std::make_unique<Group>(std::move(setup.endpoint), std::move(members));
+  meet_next_rank(*group);
+  return group;
 }
 
 }  // namespace tutti::runtime

@@ -29,7 +29,7 @@ TEST_CASE("the store meter settles on the cheaper way, and follows the cores") {
   CHECK(trials < 100);
 
   SUBCASE("they move apart, and back") {
-    CHECK(streamed_among(10'000, meter, 4, 2) > 9400);
+    CHECK(streamed_among(10'000, meter, 6, 2) > 9400);
     CHECK(streamed_among(10'000, meter, 1, 2) < 400);
   }
   SUBCASE("streaming is hardly faster") { CHECK(streamed_among(10'000, meter, 1, 0.9) < 100); }

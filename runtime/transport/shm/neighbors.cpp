@@ -12,6 +12,9 @@ namespace {
 /// A word that other processes write gets a pair of cache lines to itself.
 constexpr std::size_t lone_word_bytes = 128;
 
+/// An introduction takes a fraction of this, unless the peer is not running.
+constexpr std::chrono::milliseconds longest_early_meeting{2};
+
 /// In `Neighbor::offers`, it tells in whose arena the offset counts.
 constexpr std::uint64_t owner_bit = 1;
 
@@ -93,6 +96,19 @@ Neighbor* Neighbors::find(const Contact& peer, Control& control) {
     control.introduce(peer);
   }
   return nullptr;
+}
+
+void Neighbors::meet_early(const Contact& peer, Control& control) try {
+  const Clock::time_point deadline = Clock::now() + longest_early_meeting;
+  for (std::uint32_t rings = doorbell_.rings(); find(peer, control) == nullptr; rings = doorbell_.rings()) {
+    const Clock::duration left = deadline - Clock::now();
+    if (left <= Clock::duration{}) return;
+    doorbell_.sleep(rings, left);
+  }
+} catch (const Declined&) {
+  return;
+} catch (const Error&) {
+  return;
 }
 
 RingEnd Neighbors::open_rings(Neighbor* neighbor, std::uint64_t group, std::uint32_t line_count,

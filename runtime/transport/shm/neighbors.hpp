@@ -52,6 +52,9 @@ class Neighbors final : public Introductions {
   /// failed.
   Neighbor* find(const Contact& peer, Control& control);
 
+  /// Has the two introduced now, and waits a moment for that. A failure is left for a link to meet again.
+  void meet_early(const Contact& peer, Control& control);
+
   /// The rings that the neighbor has offered for this group, or else new ones, which are offered to it. So no
   /// end waits for the other. With no neighbor, they are for a link from the rank to itself.
   RingEnd open_rings(Neighbor* neighbor, std::uint64_t group, std::uint32_t line_count,
