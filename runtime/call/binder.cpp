@@ -27,6 +27,22 @@ constexpr std::uint32_t sightings_mask = 7;
 
 std::size_t weight_of(const CallRecipe& recipe) { return recipe.plan->operations.size() + binding_overhead; }
 
+/// Whoever compiles a schedule ahead of time wants no compiling in a call, the first included. So its plans
+/// for root 0 go to the process's cache now, if `tutti compile` has proved that they can be made.
+void plan_ahead(const Algorithm& algorithm, const Placement& placement, int rank) {
+  const tutti_compiled& code = *algorithm.compiled;
+  if (!is_proved_ahead(algorithm, placement)) return;
+  const dsl::KindTraits& traits = dsl::traits(algorithm.definition.kind);
+  const bool has_rows = traits.input == dsl::Rows::per_rank || traits.output == dsl::Rows::per_rank;
+  for (const bool uneven : {false, true}) {
+    if (uneven && !(has_rows && code.uneven)) break;
+    plan_of(algorithm, placement, 0, rank, {compiler::Overlap::none, uneven});
+    for (const compiler::Overlap overlap :
+         compiler::allowed_overlaps(algorithm.definition.kind, rank, 0, uneven))
+      plan_of(algorithm, placement, 0, rank, {overlap, uneven});
+  }
+}
+
 }  // namespace
 
 Binder::Binder(Job& job, runtime::Group& group, Forced named)
@@ -219,6 +235,7 @@ void Binder::install_aot(const Algorithm& algorithm, compiler::Program& program)
 }
 
 void Binder::use(dsl::Kind kind, SharedAlgorithm algorithm) {
+  if (algorithm && is_aot(*algorithm)) plan_ahead(*algorithm, recipes_->placement(), group_.rank());
   named_[static_cast<std::size_t>(kind)] = std::move(algorithm);
   last_alltoallv_ = nullptr;
   kept_.clear();

@@ -82,18 +82,13 @@ Proof verify(const dsl::Definition& definition, const compiler::Case& group) {
   return {std::nullopt, properties, verdict.complete, intern(verdict.note)};
 }
 
-/// What `tutti compile` proved, if that covers this group. It tried only some placements.
-std::optional<Proof> proved_ahead(const Algorithm& algorithm, const Placement& placement) {
-  const tutti_compiled* code = algorithm.compiled;
-  if (code == nullptr || !lists_size(*code, placement.size) || algorithm.definition.reads_hosts ||
-      algorithm.parameters != parameters_of(*code)) {
-    return std::nullopt;
-  }
-  return Proof{.properties = {code->ordered, code->uniform, code->uneven},
-               .note = intern("verified when it was compiled")};
-}
-
 }  // namespace
+
+bool is_proved_ahead(const Algorithm& algorithm, const Placement& placement) {
+  const tutti_compiled* code = algorithm.compiled;
+  return code != nullptr && lists_size(*code, placement.size) && !algorithm.definition.reads_hosts &&
+         algorithm.parameters == parameters_of(*code);
+}
 
 Placement placement_of(const runtime::Members& members) {
   return {members.size(), members.hosts(), members.crowded,
@@ -121,8 +116,11 @@ compiler::Properties built_in_properties(const dsl::Definition& definition) {
 }
 
 std::shared_ptr<const Proof> proof_of(const Algorithm& algorithm, const Placement& placement, int root) try {
-  if (std::optional<Proof> proof = proved_ahead(algorithm, placement))
-    return std::make_shared<const Proof>(*proof);
+  if (is_proved_ahead(algorithm, placement)) {
+    const tutti_compiled& code = *algorithm.compiled;
+    return std::make_shared<const Proof>(Proof{.properties = {code.ordered, code.uniform, code.uneven},
+                                               .note = intern("verified when it was compiled")});
+  }
   static auto& proofs = *new SharedCache<Proof>(proofs_per_generation);
   // No built-in's `require` reads the root.
   if (algorithm.built_in) root = 0;

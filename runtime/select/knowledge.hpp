@@ -41,6 +41,9 @@ struct Proof {
 /// The properties that a built-in schedule has at every size. The build proves them, so that no job has to.
 compiler::Properties built_in_properties(const dsl::Definition& definition);
 
+/// Whether what `tutti compile` proved covers this group. It tried only some placements.
+bool is_proved_ahead(const Algorithm& algorithm, const Placement& placement);
+
 /// Verifies a user's schedule, and looks up a built-in one. All ranks get the same answer. Throws `Error` if
 /// the schedule has a fault.
 std::shared_ptr<const Proof> proof_of(const Algorithm& algorithm, const Placement& placement, int root);

@@ -26,6 +26,7 @@ RingPair* sort_offers(Neighbor& neighbor, std::uint64_t latest, std::uint64_t gr
   RingPair* wanted = nullptr;
   while (latest != 0) {
     RingPair& pair = pair_at(neighbor.arena.at(latest & ~owner_bit, pair_bytes_for(engine::line_count)));
+    prefetch(pair);
     latest = pair.earlier_offer;
     if (pair.group == group) {
       wanted = &pair;

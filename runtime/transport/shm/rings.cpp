@@ -41,6 +41,7 @@ Arena::Place RingStore::take(std::uint32_t line_count, std::uint32_t first_seque
   for (std::size_t left = std::min(closed.size(), most_tried); left != 0; --left) {
     const Arena::Place place = closed.front();
     closed.pop_front();
+    prefetch(pair_at(place.data));
     if (both_have_closed(pair_at(place.data))) {
       for (Ring& ring : pair_at(place.data).rings) reopen(ring);
       return place;

@@ -78,6 +78,12 @@ struct RingEnd {
   std::optional<Arena::Place> owned;  ///< Where the pair lies, if this end is its owner.
 };
 
+/// Asks at once for the lines that opening a link would miss one after the other.
+inline void prefetch(const RingPair& pair) {
+  for (std::size_t at = 0; at < sizeof pair; at += sizeof(engine::Line))
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(&pair) + at);
+}
+
 inline RingPair& pair_at(std::byte* data) { return *reinterpret_cast<RingPair*>(data); }
 
 }  // namespace tutti::runtime
