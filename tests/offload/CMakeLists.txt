@@ -22,7 +22,11 @@ add_dependencies(test_offload narrow_provider)
 foreach(suite results limits)
   add_test(NAME offload_${suite} COMMAND test_offload --test-suite=${suite})
 endforeach()
+add_test(NAME offload_hosts
+  COMMAND ${PROJECT_SOURCE_DIR}/tests/cluster/isolated.sh $<TARGET_FILE:test_offload> --test-suite=hosts)
 add_test(NAME offload_commands COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/commands.sh $<TARGET_FILE:tutti_cli>)
 # By default the thread of `sockets` spins for 10 ms after each event, which starves ranks that share its CPU.
-set_tests_properties(offload_results offload_limits offload_commands PROPERTIES TIMEOUT 600
-  ENVIRONMENT FI_SOCKETS_PE_WAITTIME=0)
+set_tests_properties(offload_results offload_limits offload_hosts offload_commands PROPERTIES TIMEOUT 600
+  SKIP_RETURN_CODE 77 ENVIRONMENT FI_SOCKETS_PE_WAITTIME=0)
+# It also spins while it awaits an acknowledgement, so beside another test each trip would cost a time slice.
+set_tests_properties(offload_results PROPERTIES RUN_SERIAL ON)

@@ -1,8 +1,8 @@
 // What the engine `offload` refuses, and what it says when a peer fails.
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <csignal>
-#include <list>
 
 #include "tests/offload/support.hpp"
 #include "tests/support/usage.hpp"
@@ -77,6 +77,47 @@ TEST_CASE("all ranks refuse a call that is too much for one of them") {
                         "too many tasks: the limit is 256");
         TestCall(group, schedule("allreduce/ring"), {.count = 300, .engine = Engine::offload}).run();
       });
+}
+
+TEST_CASE("calls whose counts keep changing run where their reports say") {
+  expect_silence(2, with(on_narrow, preferring), [](Communicator& group) {
+    const auto check_engine = [&](bool offloaded, const std::function<void()>& call) {
+      const long before = count_in_narrow("narrow_tasks");
+      call();
+      require((group.last_call().engine == Engine::offload) == offloaded, "the report names the engine");
+      require((count_in_narrow("narrow_tasks") != before) == offloaded,
+              "the provider has tasks if the report says so");
+    };
+    for (const std::size_t count : {3, 900, 4, 901, 901, 5, 5, 5, 902, 3}) {
+      std::vector<int> data(2 * count, 1);
+      std::vector<int> rows(2 * count);
+      const std::vector<std::size_t> counts{count, count};
+      check_engine(count < 900, [&] { group.allreduce(data); });
+      check_engine(true, [&] { group.alltoallv(data, {counts}, rows, {counts}); });
+      require(rows == std::vector<int>(2 * count, 2), "both calls are right");
+    }
+  });
+}
+
+TEST_CASE("a communicator can be aborted while its tasks run") {
+  expect_silence(3, on_sockets, [](Communicator& world) {
+    mallopt(M_MMAP_THRESHOLD, 1 << 17);
+    for (int round = 0; round < 6; ++round) {
+      Communicator group = world.duplicate();
+      std::vector<int> data(300'000);
+      const std::string error = error_of([&] {
+        Request request = group.start().allreduce(data);
+        std::this_thread::sleep_for(std::chrono::milliseconds{round});
+        if (group.rank() == round % 3) group.abort("that will do");
+        request.wait();
+        group.barrier();
+      });
+      require_words(error, "that will do");
+      // Memory this long goes back to the system, so a task that still used it would fault.
+      data = std::vector<int>();
+      sum_on(world, Engine::offload);
+    }
+  });
 }
 
 TEST_CASE("a provider is asked what it can defer") {

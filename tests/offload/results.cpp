@@ -1,5 +1,4 @@
 // What the engine `offload` computes, and that it needs no host for it.
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <malloc.h>
 
@@ -41,10 +40,6 @@ bool has_thread_named(const std::string& name) {
     if (std::ifstream(thread.path() / "comm") >> found && found == name) return true;
   }
   return false;
-}
-
-long count_in_narrow(const char* name) {
-  return *static_cast<std::atomic<long>*>(dlsym(dlopen(narrow_library, RTLD_NOW), name));
 }
 
 /// Numbers of many magnitudes, whose sums round, with zeros, infinities and NaNs of both signs among them.
@@ -271,5 +266,20 @@ TEST_CASE("communicators run their calls side by side, and leave nothing behind"
 }
 
 TEST_SUITE_END();
+
+// This runs under isolated.sh.
+TEST_CASE("a job spans hosts, over IPv4 and IPv6" * doctest::test_suite("hosts")) {
+  const Network network(2);
+  for (const char* master : {"10.9.0.1", "fd09::1"}) {
+    std::list<Process> ranks;
+    for (int rank = 0; rank < 3; ++rank) {
+      ranks.emplace_back(with(on_sockets, rendezvous_variables(rank, 3, master)), [&] {
+        network.enter(rank % 2);
+        run_if_it_applies(*join_job(), "allreduce/ring", {.count = 5000, .type = Type::f32});
+      });
+    }
+    for (Process& rank : ranks) CHECK_MESSAGE(rank.finish() == "", master);
+  }
+}
 
 }  // namespace tutti::testing

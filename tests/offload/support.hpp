@@ -1,6 +1,8 @@
 // Jobs of processes on the engine `offload`.
 #pragma once
 
+#include <dlfcn.h>
+
 #include "tests/cluster/processes.hpp"
 
 namespace tutti::testing {
@@ -14,6 +16,11 @@ inline Variables with(Variables variables, const Variables& more) {
 
 inline constexpr const char* narrow_library = TUTTI_BINARY_DIR "/test-bin/libnarrow_provider.so";
 inline const Variables on_narrow = with(on_sockets, {{"TUTTI_OFFLOAD_LIBRARY", narrow_library}});
+
+/// One of the figures that narrow/provider.cpp keeps.
+inline long count_in_narrow(const char* name) {
+  return *static_cast<std::atomic<long>*>(dlsym(dlopen(narrow_library, RTLD_NOW), name));
+}
 
 /// A check in a forked rank.
 inline void require(bool holds, const std::string& what) {

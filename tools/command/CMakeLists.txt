@@ -36,6 +36,7 @@ tutti_sources(sources cli)
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(cli/info.cpp PROPERTIES
   COMPILE_DEFINITIONS "TUTTI_HAS_VERBS=$<BOOL:${TUTTI_VERBS}>;TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>")
+set_property(SOURCE cli/info.cpp APPEND PROPERTY COMPILE_DEFINITIONS TUTTI_HAS_OFFLOAD=$<BOOL:${TUTTI_OFFLOAD}>)
 list(FILTER sources EXCLUDE REGEX "/values\\.cpp$")
 add_executable(tutti_cli ${sources})
 add_executable(Tutti::cli ALIAS tutti_cli)

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/backends/tasks/replay.hpp"
 #include "compiler/verify/prove.hpp"
@@ -15,6 +16,8 @@ namespace {
 /// counters times tasks take about a second, and well under the verifier's memory.
 constexpr double largest_replay = 1e9;
 constexpr double most_counters = 8192;
+constexpr double most_work_in_sweep = 4 * largest_replay;
+constexpr int largest_size_with_all_roots = 8;
 
 ListedRank list_rank(const SimulatedRank& source, const Target& target, const TaskTrial& trial,
                      std::uint64_t count) {
@@ -29,10 +32,11 @@ ListedRank list_rank(const SimulatedRank& source, const Target& target, const Ta
   return rank;
 }
 
-/// In each round every rank takes its next target, and neighbors take different ones.
-void prove_rounds(Simulation& simulation, const dsl::Location& definition, const TaskTrial& trial,
-                  Meter& meter) {
+/// In each round every rank takes its next target, and neighbors take different ones. Returns the work.
+double prove_rounds(Simulation& simulation, const dsl::Location& definition, const TaskTrial& trial,
+                    Meter& meter) {
   const std::uint64_t count = trial.count.value_or(simulation.ranks().front().schedule->pieces + 1);
+  double work = 0;
   for (std::size_t round = 0, rounds = 1; round < rounds; ++round) {
     std::vector<ListedRank> ranks;
     double tasks = 0;
@@ -47,7 +51,9 @@ void prove_rounds(Simulation& simulation, const dsl::Location& definition, const
     }
     meter.begin_case();
     replay_tasks(ranks, count, simulation.terms(), definition, meter);
+    work += counters * (counters + tasks);
   }
+  return work;
 }
 
 }  // namespace
@@ -61,8 +67,7 @@ TaskVerdict prove_tasks(const dsl::Definition& definition, const Case& group, co
     schedules.push_back(std::get<Schedule>(std::move(rank)));
   }
   Simulation simulation(schedules, meter);
-  prove_rounds(simulation, *definition.where, trial, meter);
-  return {};
+  return {.work = prove_rounds(simulation, *definition.where, trial, meter)};
 } catch (const OverLimit&) {
   return {.too_large = true};
 } catch (const Fault& fault) {
@@ -73,6 +78,21 @@ TaskVerdict prove_tasks(const dsl::Definition& definition, const Case& group, co
   message = fmt::format("at {}, {}; the schedule is sound, so this is a compiler bug in its task lists",
                         counted(group.size, "rank"), message);
   return {std::move(failure)};
+}
+
+TaskSweep prove_tasks(const dsl::Definition& definition, std::span<const Case> cases) {
+  std::map<int, int> last_roots;
+  for (const Case& group : cases) last_roots[group.size] = group.root;
+  double work = 0;
+  for (const Case& group : cases) {
+    if (group.size > largest_size_with_all_roots && group.root != last_roots[group.size]) continue;
+    if (work > most_work_in_sweep) return {.too_large_from = group.size};
+    TaskVerdict verdict = prove_tasks(definition, group);
+    if (verdict.failure) return {std::move(verdict.failure)};
+    if (verdict.too_large) return {.too_large_from = group.size};
+    work += verdict.work;
+  }
+  return {};
 }
 
 }  // namespace tutti::compiler

@@ -15,7 +15,7 @@ namespace {
 /// libfabric has no query for the triggers that a provider has room for. `sockets` keeps them on the heap,
 /// but walks through all of a counter's whenever that changes, so its time grows with the square of their
 /// number. Any other provider is trusted with as many as its transmit queue holds.
-constexpr std::uint64_t most_tasks_on_sockets = 16384;
+constexpr std::uint64_t most_tasks_on_sockets = 32768;
 
 Info find_info(const Library& library, const std::string& provider) {
   const Info hints = library.copy(nullptr);

@@ -29,7 +29,7 @@ struct Outcome {
   Verdict verdict;
   const Variant* variant = nullptr;  ///< It holds the definition.
   bool is_clean_library = false;     ///< A file with only functions and patterns, and no fault in them.
-  std::vector<int> task_sizes;       ///< Those at which the task lists of every case were proved too.
+  std::vector<int> task_sizes;       ///< Those at which task lists were proved too.
 
   [[nodiscard]] bool is_ok() const { return is_clean_library || verdict.sound(); }
 };
@@ -44,15 +44,11 @@ bool defines_something(const std::string& path) {
   return false;
 }
 
-/// Goes through the cases of a sound schedule, by ascending size, until one is too large.
 void prove_task_lists(Outcome& outcome, const std::vector<compiler::Case>& cases) {
-  outcome.task_sizes = outcome.verdict.sizes;
-  for (const compiler::Case& group : cases) {
-    compiler::TaskVerdict verdict = compiler::prove_tasks(*outcome.definition, group);
-    if (!verdict.failure && !verdict.too_large) continue;
-    outcome.verdict.failure = std::move(verdict.failure);
-    std::erase_if(outcome.task_sizes, [&](int size) { return size >= group.size; });
-    return;
+  compiler::TaskSweep sweep = compiler::prove_tasks(*outcome.definition, cases);
+  outcome.verdict.failure = std::move(sweep.failure);
+  for (const int size : outcome.verdict.sizes) {
+    if (!sweep.too_large_from || size < *sweep.too_large_from) outcome.task_sizes.push_back(size);
   }
 }
 
