@@ -1,6 +1,7 @@
 // What the engine `offload` refuses, and what it says when a peer fails.
 #include <fmt/format.h>
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <csignal>
 
@@ -200,6 +201,15 @@ TEST_CASE("communicators that hold each other's triggers fail, and do not hang")
   });
   for (const std::string& output : outputs)
     expect_words(output, {"calls on other communicators hold too many", "TUTTI_OFFLOAD_TASKS"});
+}
+
+TEST_CASE("running out of descriptors is an error that says so") {
+  const auto outputs = run_job(3, on_sockets, [](Communicator& world) {
+    const rlimit few{100, 100};
+    setrlimit(RLIMIT_NOFILE, &few);
+    for (std::vector<Communicator> groups;;) groups.emplace_back(world.duplicate()).barrier();
+  });
+  for (const std::string& output : outputs) expect_words(output, {"too few descriptors", "ulimit -n"});
 }
 
 TEST_CASE("ranks that disagree get the usual error, and no data") {

@@ -2,6 +2,7 @@
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_trigger.h>
+#include <sys/eventfd.h>
 
 #include <deque>
 #include <thread>
@@ -38,10 +39,20 @@ bool is_lost_connection(int error) {
          error == FI_EHOSTUNREACH || error == FI_ETIMEDOUT;
 }
 
+/// `sockets` connects on its own thread, and a task that finds no descriptor there is lost in silence. So
+/// there must be enough for the endpoint, and for a connection to and from each peer.
+void require_descriptors(std::size_t peers) {
+  constexpr std::size_t for_endpoint = 16;
+  std::vector<Descriptor> spare(for_endpoint + 2 * peers);
+  for (Descriptor& descriptor : spare)
+    descriptor = Descriptor::checked(eventfd(0, EFD_CLOEXEC), "too few descriptors are left for offload");
+}
+
 class LibfabricPort final : public Port {
  public:
   LibfabricPort(const Library& library, fid_domain& domain, Info info)
       : library_(library), domain_(domain), info_(std::move(info)) {
+    require_descriptors(0);
     const BlockedSignals blocked;
     fi_av_attr table{.type = FI_AV_TABLE};
     peers_ = make_owned<fid_av>(library, "open an address vector",
@@ -84,6 +95,7 @@ class LibfabricPort final : public Port {
   }
 
   Address add_peer(const std::string& name) override {
+    require_descriptors(++peer_count_);
     std::string padded = name;
     padded.resize(FI_NAME_MAX);
     fi_addr_t address = FI_ADDR_NOTAVAIL;
@@ -245,6 +257,7 @@ class LibfabricPort final : public Port {
   const Library& library_;
   fid_domain& domain_;
   Info info_;
+  std::size_t peer_count_ = 0;
   std::byte ignored_byte_{};
   // The endpoint is closed before anything that its work refers to.
   std::deque<Batch> batches_;
