@@ -3,9 +3,7 @@
 #include <malloc.h>
 
 #include <bit>
-#include <cstring>
 #include <list>
-#include <numeric>
 #include <random>
 #include <tutti/operators.hpp>
 
@@ -70,7 +68,7 @@ void compare_bits(Communicator& offloaded, Communicator& on_host, Kind kind, Op 
   require(
       offloaded.last_call().engine == Engine::offload && on_host.last_call().engine == Engine::interpreter,
       "the engines differ");
-  require(std::memcmp(outputs[0].data(), outputs[1].data(), count * sizeof(Float)) == 0,
+  require(std::ranges::equal(std::as_bytes(std::span(outputs[0])), std::as_bytes(std::span(outputs[1]))),
           fmt::format("{} gives the interpreter's bits", offloaded.last_call().schedule));
 }
 
