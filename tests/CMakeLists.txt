@@ -9,6 +9,10 @@ add_library(tutti_test_ranks STATIC support/threads.cpp support/calls.cpp)
 target_compile_options(tutti_test_ranks PRIVATE -O0)
 target_link_libraries(tutti_test_ranks PUBLIC tutti_test_main tutti_api tutti_workload)
 
+add_library(tutti_test_processes STATIC support/processes.cpp)
+target_compile_options(tutti_test_processes PRIVATE -O0)
+target_link_libraries(tutti_test_processes PUBLIC tutti_test_ranks tutti_launch)
+
 # The cases as `tutti compile` writes them. A test that uses the AOT engine depends on this target, and loads it.
 file(GLOB cases CONFIGURE_DEPENDS cases/good/*.tutti cases/progress/*.tutti)
 add_library(tutti_test_compiled MODULE)

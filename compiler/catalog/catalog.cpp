@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "compiler/base/process_mutex.hpp"
 #include "dsl/suggest.hpp"
 
 namespace tutti::catalog {
@@ -17,6 +18,8 @@ namespace tutti::catalog {
 std::map<std::string_view, std::string_view> embedded_files();
 
 namespace {
+
+compiler::ProcessMutex loaded_mutex;
 
 constexpr std::string_view extension = ".tutti";
 
@@ -95,10 +98,9 @@ const std::vector<std::string>& builtin_names() {
 }
 
 const dsl::Definition& builtin(const std::string& name) {
-  static std::mutex mutex;
   // Never destroyed: a collective may still be called from an exit handler or a progress thread.
   static auto& loaded = *new std::map<std::string, dsl::Definition>;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(loaded_mutex);
   if (const auto known = loaded.find(name); known != loaded.end()) return known->second;
   if (!is_builtin(name)) {
     throw NotFound(fmt::format("there is no built-in schedule `{}`{}", name, advice_on_builtins(name)));

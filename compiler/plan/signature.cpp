@@ -8,17 +8,22 @@
 #include <utility>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/base/process_mutex.hpp"
 
 namespace tutti::compiler {
+namespace {
+
+ProcessMutex wordings_mutex;
+
+}  // namespace
 
 const Wording& intern(Wording wording) {
-  static std::mutex mutex;
   // Never destroyed: a collective may still be called from an exit handler.
   static auto& known = *new std::map<std::uint64_t, Wording>;
   const std::uint64_t hash =
       Hash{}.add(wording.before).add(wording.gap).add(wording.after).add(wording.salt).value();
   wording.hash = hash;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(wordings_mutex);
   return known.try_emplace(hash, std::move(wording)).first->second;
 }
 

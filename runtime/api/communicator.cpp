@@ -5,6 +5,7 @@
 #include <tutti/tutti.hpp>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/base/process_mutex.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "runtime/aot/aot.hpp"
 #include "runtime/api/request_state.hpp"
@@ -60,11 +61,12 @@ void check_subgroup(std::span<const int> ranks, int own_rank, int size) {
     throw Error(Cause::argument, fmt::format("rank {} makes a subgroup that it is not in", own_rank));
 }
 
+compiler::ProcessMutex default_job_mutex;
+
 std::shared_ptr<api::Job> default_job() {
-  static std::mutex mutex;
+  const std::lock_guard lock(default_job_mutex);
   static auto& current = *new std::weak_ptr<api::Job>;
   static pid_t owner = 0;
-  const std::lock_guard lock(mutex);
   // A forked child has neither its parent's sockets nor its threads.
   if (std::exchange(owner, getpid()) != getpid()) current.reset();
   std::shared_ptr<api::Job> job = current.lock();
@@ -128,7 +130,14 @@ Context::Context(Options options) : job_(std::make_shared<api::Job>(std::move(op
 Request::Request() noexcept = default;
 Request::Request(Request&&) noexcept = default;
 Request& Request::operator=(Request&&) noexcept = default;
-Request::~Request() = default;
+
+Request::~Request() {
+  if (!state_) return;
+  const bool is_parents = state_->request.pending() && state_->caller->group().is_inherited();
+  if (!is_parents && !(runtime::is_exiting() && state_->predates_exit)) return;
+  state_->caller->group().wait_at_exit(state_->request);
+  runtime::keep_to_the_end(state_.release());
+}
 
 bool Request::test() {
   if (!state_) return true;
@@ -158,11 +167,11 @@ Communicator::Communicator(std::shared_ptr<Caller> caller)
     : caller_(std::move(caller)), rank_(caller_->group().rank()), size_(caller_->group().size()) {}
 
 Communicator::Communicator(const Exchange& exchange, const Context& context)
-    : Communicator(std::make_shared<Caller>(
+    : Communicator(Caller::make(
           context.job_, context.job_->form_group({exchange.rank, exchange.size, exchange.allgather}))) {}
 
 Communicator Communicator::from_launcher(const Context& context) {
-  return Communicator(std::make_shared<Caller>(context.job_, context.job_->form_launched_group()));
+  return Communicator(Caller::make(context.job_, context.job_->form_launched_group()));
 }
 
 std::optional<Communicator> Communicator::split(int color, int key) {

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "runtime/api/gpu_staging.hpp"
+#include "runtime/base/exiting.hpp"
 #include "runtime/base/stable_memory.hpp"
 #include "runtime/call/caller.hpp"
 
@@ -48,6 +49,8 @@ struct RequestState {
         .emplace(static_cast<const std::byte*>(buffer) + extent.begin, extent.bytes(), writable);
   }
 
+  /// If such a one is destroyed during the exit, it is a static, and may have been interrupted in a call.
+  bool predates_exit = !runtime::is_exiting();
   std::shared_ptr<Caller> caller;
   std::shared_ptr<Binding> binding;
   runtime::Request request;

@@ -1,13 +1,15 @@
 #include "runtime/base/stable_memory.hpp"
 
 #include <algorithm>
-#include <mutex>
+
+#include "compiler/base/process_mutex.hpp"
 
 namespace tutti::runtime {
 namespace {
 
+compiler::ProcessMutex handles_mutex;
+
 struct Handles {
-  std::mutex mutex;
   std::multimap<const std::byte*, StableMemory*> by_start;
   std::size_t longest = 0;  ///< Bounds how far back a search must go.
 };
@@ -22,13 +24,13 @@ Handles& handles() {
 
 StableMemory::StableMemory(const void* data, std::size_t bytes, bool writable)
     : data_(static_cast<std::byte*>(const_cast<void*>(data))), bytes_(bytes), writable_(writable) {
-  const std::lock_guard lock(handles().mutex);
+  const std::lock_guard lock(handles_mutex);
   handles().by_start.emplace(data_, this);
   handles().longest = std::max(handles().longest, bytes);
 }
 
 StableMemory::~StableMemory() {
-  const std::lock_guard lock(handles().mutex);
+  const std::lock_guard lock(handles_mutex);
   auto entry = handles().by_start.lower_bound(data_);
   while (entry->second != this) ++entry;
   handles().by_start.erase(entry);
@@ -49,7 +51,7 @@ std::shared_ptr<void> StableMemory::registered(const void* device, bool writing,
 
 std::shared_ptr<void> StableMemory::find(const void* device, const std::byte* data, std::size_t bytes,
                                          bool writing, const Register& make) {
-  const std::lock_guard lock(handles().mutex);
+  const std::lock_guard lock(handles_mutex);
   for (auto entry = handles().by_start.upper_bound(data); entry != handles().by_start.begin();) {
     StableMemory& handle = *(--entry)->second;
     if (static_cast<std::size_t>(data - handle.data_) >= handles().longest) break;

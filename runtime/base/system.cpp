@@ -12,6 +12,8 @@
 #include <csignal>
 #include <system_error>
 
+#include "runtime/base/limits.hpp"
+
 namespace tutti::runtime {
 namespace {
 
@@ -19,7 +21,8 @@ constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 std::byte* map(std::size_t bytes, int flags, int file) {
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
-  if (data == MAP_FAILED) throw system_failure(fmt::format("can't map {} bytes of memory", bytes), errno);
+  if (const int error = errno; data == MAP_FAILED)
+    throw system_failure(fmt::format("can't map {} bytes of memory", bytes), error);
   return static_cast<std::byte*>(data);
 }
 
@@ -40,7 +43,8 @@ Descriptor::~Descriptor() {
 }
 
 Descriptor Descriptor::checked(int number, std::string_view what) {
-  if (number < 0) throw system_failure(what, errno);
+  if (number < 0) throw_system_failure(what, errno);
+  keep_room_above(number);
   return Descriptor{number};
 }
 
@@ -54,7 +58,8 @@ Mapping::Mapping(std::size_t bytes) : data_(map(bytes, MAP_PRIVATE | MAP_ANONYMO
 
 Mapping::Mapping(const Descriptor& file, std::size_t bytes) {
   struct stat status{};
-  if (fstat(file.get(), &status) != 0 || static_cast<std::size_t>(status.st_size) != bytes) {
+  if (fstat(file.get(), &status) != 0) throw system_failure("can't look at shared memory", errno);
+  if (static_cast<std::size_t>(status.st_size) != bytes) {
     throw Error(Cause::transport, "a peer's shared memory has the wrong size");
   }
   data_ = map(bytes, MAP_SHARED, file.get());
@@ -66,6 +71,7 @@ Mapping::~Mapping() {
 }
 
 Descriptor make_shared_file(std::size_t bytes) {
+  require_room_in_file(bytes, "shared memory");
   Descriptor file = Descriptor::checked(memfd_create("tutti", MFD_CLOEXEC), "can't create shared memory");
   if (ftruncate(file.get(), static_cast<off_t>(bytes)) != 0)
     throw system_failure("can't size shared memory", errno);
@@ -74,8 +80,9 @@ Descriptor make_shared_file(std::size_t bytes) {
 
 std::uint64_t random_word() {
   std::uint64_t word = 0;
-  while (getrandom(&word, sizeof word, 0) != sizeof word) {
-    if (errno != EINTR) throw system_failure("can't get random numbers", errno);
+  for (ssize_t count = 0; count != sizeof word;) {
+    count = getrandom(&word, sizeof word, 0);
+    if (count < 0 && errno != EINTR) throw_system_failure("can't get random numbers", errno);
   }
   return word;
 }
@@ -91,6 +98,8 @@ std::thread start_thread(const char* name, std::function<void()> body) {
     thread = std::thread(std::move(body));
   } catch (const std::system_error& failure) {
     error = failure.code().value();
+  } catch (const std::bad_alloc&) {
+    error = ENOMEM;
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (error != 0) throw system_failure(fmt::format("can't start the thread {}", name), error);

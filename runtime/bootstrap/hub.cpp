@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/base/limits.hpp"
+
 namespace tutti::runtime {
 namespace {
 
@@ -33,52 +35,30 @@ std::optional<Error> unpack(Packet packet, std::string& shares) {
   return Error(cause, packet.get_text());
 }
 
-/// Reads what has come, up to `total` bytes.
-std::optional<Error> collect(const Spoke& spoke, std::string& shares, std::size_t total) {
-  try {
-    while (shares.size() < total) {
-      std::optional<Packet> packet = spoke.connection.receive();
-      if (!packet) break;
-      if (std::optional<Error> failure = unpack(std::move(*packet), shares)) return failure;
-    }
-  } catch (const Error& error) {
-    return Error(Cause::peer, fmt::format("{} was lost during set-up: {}", spoke.hub_name, error.what()));
+/// Reads what has come, up to `total` bytes. Throws the failure that the hub tells of.
+void collect(const Spoke& spoke, std::string& shares, std::size_t total) {
+  while (shares.size() < total) {
+    std::optional<Packet> packet = spoke.connection.receive();
+    if (!packet) break;
+    if (const std::optional<Error> failure = unpack(std::move(*packet), shares)) throw Error(*failure);
   }
-  if (shares.size() > total) return Error(Cause::transport, spoke.hub_name + " sent too much during set-up");
-  return std::nullopt;
+  if (shares.size() > total) throw Error(Cause::transport, spoke.hub_name + " sent too much during set-up");
 }
 
-/// Never, for no time.
-Clock::time_point from_now(std::chrono::duration<double> time) {
-  return time.count() > 0 ? Clock::now() + std::chrono::duration_cast<Clock::duration>(time)
-                          : Clock::time_point::max();
+void reconnect_or_throw(const Spoke& spoke, const ConnectionLost& loss, StartDeadline& deadline) {
+  std::optional<Connection> again = spoke.reconnect ? spoke.reconnect(loss, deadline) : std::nullopt;
+  if (!again)
+    throw Error(Cause::peer, fmt::format("{} was lost during set-up: {}", spoke.hub_name, loss.what()));
+  spoke.connection = std::move(*again);
 }
 
 }  // namespace
 
-StartDeadline::StartDeadline(const Settings& settings)
-    : settings_(settings),
-      deadline_(from_now(settings.timeout)),
-      warning_(from_now(settings.stall_warning)) {}
-
-Error StartDeadline::timed_out(std::string_view what) const {
-  return {Cause::timeout,
-          fmt::format("timed out (TUTTI_TIMEOUT={}): {}", settings_.text_of("TUTTI_TIMEOUT"), what)};
-}
-
-Clock::time_point StartDeadline::next_look(const std::function<std::string()>& state) {
-  if (Clock::now() >= warning_) {
-    settings_.log(LogLevel::warn, fmt::format("still waiting after {} s: {}",
-                                              settings_.text_of("TUTTI_STALL_WARNING"), state()));
-    warning_ = Clock::time_point::max();
-  }
-  return std::min(deadline_, warning_);
-}
-
 void wait_until(std::vector<pollfd>& descriptors, Clock::time_point deadline) {
   const timespec limit = to_timespec(std::clamp<Clock::duration>(deadline - Clock::now(), 0s, 1h));
-  if (ppoll(descriptors.data(), descriptors.size(), &limit, nullptr) < 0 && errno != EINTR)
-    throw system_failure("can't wait for the other ranks", errno);
+  if (ppoll(descriptors.data(), descriptors.size(), &limit, nullptr) >= 0 || errno == EINTR) return;
+  if (!is_passing(errno)) throw system_failure("can't wait for the other ranks", errno);
+  std::this_thread::sleep_for(1ms);
 }
 
 pollfd flush_and_watch(Connection& connection) {
@@ -91,9 +71,19 @@ std::string name_ranks(const std::vector<int>& ranks) {
                      ranks.size() > most_named ? fmt::format(" and {} more", ranks.size() - most_named) : "");
 }
 
-void Hub::seat(int rank, Connection connection) {
+void Hub::seat(int rank, Connection connection, std::uint64_t exchanges) {
   if (failure_) connection.send(failure_packet(*failure_));
-  seats_.at(rank).connection = std::move(connection);
+  seats_.at(rank) = {.connection = std::move(connection), .lacks_result = exchanges < exchanges_};
+}
+
+bool Hub::is_connected(int rank) {
+  listen_to(rank);
+  return seats_[rank].connection.has_value();
+}
+
+int Hub::count_hang_ups() const {
+  return static_cast<int>(
+      std::ranges::count_if(seats_, [](const Seat& seat) { return seat.gone || seat.has_hung_up; }));
 }
 
 void Hub::dismiss(int rank) {
@@ -136,12 +126,18 @@ void Hub::listen_to(int rank) {
         const std::vector<int> late = absent();
         fail({complaint->cause(), fmt::format("{}{} did not join the group", complaint->what(),
                                               late.empty() ? "a rank" : name_ranks(late))});
+      } else if (std::exchange(seat.lacks_result, false)) {
+        send_result(seat);
       } else if (seat.share) {
         fail({Cause::mismatch, fmt::format("two processes act as rank {} at once", rank)});
       } else {
         seat.share = std::move(share);
       }
     }
+  } catch (const ConnectionLost& loss) {
+    if (loss_ == Loss::rank_is_gone) return dismiss(rank);
+    seat.connection.reset();
+    seat.has_hung_up = loss.error() == 0;
   } catch (const Error&) {
     dismiss(rank);
   }
@@ -166,11 +162,15 @@ void Hub::finish_exchange() {
     }
     all += share;
   }
-  for (Seat& seat : seats_) {
-    for (std::size_t at = 0; seat.connection && at < all.size(); at += batch_bytes) {
-      seat.connection->send(shares_packet(std::string_view{all}.substr(at, batch_bytes)));
-      seat.connection->flush();
-    }
+  result_ = std::move(all);
+  ++exchanges_;
+  for (Seat& seat : seats_) send_result(seat);
+}
+
+void Hub::send_result(Seat& seat) const {
+  for (std::size_t at = 0; seat.connection && at < result_.size(); at += batch_bytes) {
+    seat.connection->send(shares_packet(std::string_view{result_}.substr(at, batch_bytes)));
+    seat.connection->flush();
   }
 }
 
@@ -189,14 +189,22 @@ bool Hub::serve(std::vector<pollfd>& awaited) {
 void Spoke::allgather(const void* mine, void* all, std::size_t bytes) const {
   if (bytes > batch_bytes) throw Error(Cause::argument, "a launcher's exchange takes at most 32 KiB a rank");
   if (bytes == 0) return;
-  connection.send(shares_packet({static_cast<const char*>(mine), bytes}));
+  const std::string_view share{static_cast<const char*>(mine), bytes};
+  connection.send(shares_packet(share));
   const std::size_t total = bytes * static_cast<std::size_t>(size);
   std::string shares;
   bool given_up = false;
   for (StartDeadline deadline{settings};;) {
     std::vector<pollfd> awaited{flush_and_watch(connection)};
-    const bool unsent = hub != nullptr && hub->serve(awaited);
-    if (const std::optional<Error> failure = collect(*this, shares, total)) throw Error(*failure);
+    const bool unsent = serve_hub && serve_hub(awaited);
+    try {
+      collect(*this, shares, total);
+    } catch (const ConnectionLost& loss) {
+      reconnect_or_throw(*this, loss, deadline);
+      connection.send(shares_packet(share));
+      shares.clear();
+      continue;
+    }
     if (shares.size() == total && !unsent) break;
     if (!deadline.has_run_out()) {
       wait_until(awaited, deadline.next_look([] { return "not all ranks have joined the group"; }));

@@ -4,29 +4,10 @@
 
 #include <poll.h>
 
-#include "runtime/base/settings.hpp"
+#include "runtime/base/start_deadline.hpp"
 #include "runtime/control/connection.hpp"
 
 namespace tutti::runtime {
-
-/// The deadline of one wait during a job's start. TUTTI_TIMEOUT sets it, and TUTTI_STALL_WARNING a warning
-/// before it.
-class StartDeadline {
- public:
-  explicit StartDeadline(const Settings& settings);
-
-  [[nodiscard]] bool has_run_out() const { return Clock::now() >= deadline_; }
-  void end_in(Clock::duration time) { deadline_ = Clock::now() + time; }
-  [[nodiscard]] Error timed_out(std::string_view what) const;
-
-  /// Warns with `state` if that is due, and says when to look again.
-  Clock::time_point next_look(const std::function<std::string()>& state);
-
- private:
-  const Settings& settings_;
-  Clock::time_point deadline_;
-  Clock::time_point warning_;
-};
 
 /// Returns when one of them is ready, a signal has come, or the time is up.
 void wait_until(std::vector<pollfd>& descriptors, Clock::time_point deadline);
@@ -40,10 +21,19 @@ std::string name_ranks(const std::vector<int>& ranks);
 /// Never blocks. Once an exchange has failed, so do all later ones.
 class Hub {
  public:
-  explicit Hub(int size) : seats_(static_cast<std::size_t>(size)) {}
+  /// What a broken connection means.
+  enum class Loss : std::uint8_t { rank_is_gone, rank_may_return };
 
-  void seat(int rank, Connection connection);
-  [[nodiscard]] bool is_seated(int rank) const { return seats_.at(rank).connection || seats_.at(rank).gone; }
+  explicit Hub(int size, Loss loss = Loss::rank_is_gone)
+      : seats_(static_cast<std::size_t>(size)), loss_(loss) {}
+
+  /// A rank that comes back says how many exchanges it has had the result of, and sends its share again.
+  void seat(int rank, Connection connection, std::uint64_t exchanges = 0);
+  /// It first reads what has come.
+  bool is_connected(int rank);
+  [[nodiscard]] std::uint64_t exchanges() const { return exchanges_; }
+  /// How many ranks have closed their connection in good order, or were dismissed.
+  [[nodiscard]] int count_hang_ups() const;
   /// Exchanges that lack this rank's share fail.
   void dismiss(int rank);
 
@@ -61,13 +51,19 @@ class Hub {
     std::optional<Connection> connection;
     std::optional<std::string> share;
     bool gone = false;
+    bool has_hung_up = false;
+    bool lacks_result = false;  ///< Of the last exchange, so its next share is that exchange's once more.
   };
 
   void listen_to(int rank);
   void finish_exchange();
+  void send_result(Seat& seat) const;
   [[nodiscard]] std::vector<int> absent() const;
 
   std::vector<Seat> seats_;
+  Loss loss_;
+  std::uint64_t exchanges_ = 0;
+  std::string result_;  ///< Of the last.
   std::optional<Error> failure_;
 };
 
@@ -76,8 +72,10 @@ struct Spoke {
   std::string hub_name;
   int size;
   const Settings& settings;
-  /// The hub, if this rank has to serve it.
-  Hub* hub = nullptr;
+  /// If this rank has to serve the hub: does what `Hub::serve` does.
+  std::function<bool(std::vector<pollfd>&)> serve_hub = {};
+  /// If the connection can be made again: does so, or returns nothing if it is no use.
+  std::function<std::optional<Connection>(const ConnectionLost&, StartDeadline&)> reconnect = {};
 
   void allgather(const void* mine, void* all, std::size_t bytes) const;
 };

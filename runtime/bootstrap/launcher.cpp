@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/base/limits.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/bootstrap/hub.hpp"
 #include "runtime/bootstrap/sources.hpp"
@@ -63,8 +64,9 @@ std::optional<std::pair<const char*, std::string>> find_foreign_launcher() {
 /// The inode tells the job's socket from whatever a program has since opened under its number.
 std::string identity_of(int socket) {
   struct stat status{};
-  return fstat(socket, &status) == 0 && S_ISSOCK(status.st_mode) ? fmt::format("{}:{}", socket, status.st_ino)
-                                                                 : "";
+  if (fstat(socket, &status) != 0 && is_passing(errno))
+    throw_system_failure("can't look at the job's socket", errno);
+  return S_ISSOCK(status.st_mode) ? fmt::format("{}:{}", socket, status.st_ino) : "";
 }
 
 }  // namespace
@@ -99,7 +101,9 @@ Launch join_local_job(const Settings& settings) {
   const int rank = integer_variable("TUTTI_RANK", 0, size - 1);
   const std::string identity = variable("TUTTI_JOB_SOCKET");
   const auto socket = static_cast<int>(parse_integer(identity.substr(0, identity.find(':'))).value_or(-1));
-  if (identity_of(socket) != identity) {
+  std::string found;
+  outlast_shortage(settings, [&] { found = identity_of(socket); });
+  if (found != identity) {
     throw Error(Cause::unavailable,
                 fmt::format("descriptor {}, which leads to `tutti run`, was closed by a program in between; "
                             "keep it open, or unset TUTTI_JOB_SOCKET to run alone",
@@ -131,6 +135,9 @@ Launcher identify_launcher() {
 bool under_launcher() { return find_source() != nullptr || find_foreign_launcher(); }
 
 Launch find_launcher(const Settings& settings) {
+  // PMIx opens sockets and files of its own, and does not say why it fails.
+  if (const Source* source = find_source(); source != nullptr && source->join == join_pmix)
+    outlast_shortage(settings, [] { require_spare_descriptors(16, "for PMIx"); });
   const Launcher launcher = identify_launcher();
   if (!launcher.obstacle.empty()) throw Error(Cause::unavailable, launcher.obstacle);
   const Source* source = find_source();

@@ -9,6 +9,7 @@
 #include <pmix.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstring>
 
@@ -17,12 +18,13 @@
 namespace tutti::runtime {
 namespace {
 
+/// A failure is not remembered, since it may be for want of a descriptor.
 void* library() {
+  static std::atomic<void*> handle{nullptr};
   // Global, since PMIx's own plug-ins look its symbols up there.
-  static void* const handle = [] {
-    void* found = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
-    return found != nullptr ? found : dlopen(TUTTI_PMIX_LIBRARY, RTLD_NOW | RTLD_GLOBAL);
-  }();
+  for (const char* name : {"libpmix.so.2", TUTTI_PMIX_LIBRARY}) {
+    if (handle == nullptr) handle = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
+  }
   return handle;
 }
 
@@ -66,16 +68,16 @@ struct Fence {
 
 /// Lasts until the process exits: mpirun takes a process that ends without finalizing for a failure, and
 /// takes none back that has finalized.
-class Session {
+class PmixSession {
  public:
-  static Session& instance() {
-    static Session session;
+  static PmixSession& instance() {
+    static PmixSession session;
     return session;
   }
 
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() {
+  PmixSession(const PmixSession&) = delete;
+  PmixSession& operator=(const PmixSession&) = delete;
+  ~PmixSession() {
     if (getpid() == owner_) finalize_(nullptr, 0);
   }
 
@@ -100,7 +102,7 @@ class Session {
   }
 
  private:
-  Session() {
+  PmixSession() {
     check(TUTTI_PMIX(PMIx_Init)(&self_, nullptr, 0), "reach the launcher");
     size_ = static_cast<int>(get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32);
   }
@@ -158,7 +160,7 @@ std::string pmix_obstacle() {
 }
 
 Launch join_pmix(const Settings& settings) {
-  Session& session = Session::instance();
+  PmixSession& session = PmixSession::instance();
   return {
       {session.rank(), session.size(), [&session, settings](const void* mine, void* all, std::size_t bytes) {
          session.allgather(mine, all, bytes, settings);

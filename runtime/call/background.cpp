@@ -10,6 +10,7 @@
 //   something, and so has made the statics that it usually needs.
 #include "runtime/call/background.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,43 +21,54 @@
 #include <thread>
 #include <utility>
 
+#include "compiler/base/process_mutex.hpp"
 #include "runtime/base/system.hpp"
 
 namespace tutti::api {
 namespace {
 
-/// The process that has started the thread. A forked child has no such thread, and must not wait for it.
-std::atomic<pid_t> owner{0};
-std::atomic<bool> exiting{false};
+using namespace std::chrono_literals;
+
+/// Held for each piece of work, so that a `fork` comes between two, when the worker holds no other lock.
+compiler::ProcessMutex working;
+/// For the queue, and for starting the thread.
+compiler::ProcessMutex queueing;
+
+std::atomic<bool> is_stopped_for_good{false};
 
 void stop_for_good();
+
+/// Zero once the thread has ended.
+std::chrono::nanoseconds time_on(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
 
 class Worker {
  public:
   bool add(const void* subject, std::function<void()> work) {
-    // A call never waits for the JIT, and `pause` may be doing so.
-    const std::unique_lock thread_lock(thread_mutex_, std::try_to_lock);
-    if (!thread_lock || exiting) return false;
-    const std::lock_guard lock(queue_mutex_);
-    if (!running_) {
-      if (thread_.joinable()) thread_.join();
-      thread_ = runtime::start_thread("tutti-jit", [this] { serve(); });
-      running_ = true;
-      paused_ = false;
-    }
+    const std::lock_guard lock(queueing);
+    if (pausers_ != 0 || is_stopped_for_good) return false;
+    paused_ = false;
+    if (!is_running()) start();
     if (subject == current_ || std::ranges::count(queue_, subject, &Task::subject) != 0) return false;
     queue_.push_back({subject, std::move(work)});
     return true;
   }
 
-  /// Waits for the work that is under way. The rest stays queued until the next `add`.
+  /// Waits for the work that is under way. The rest stays queued until the next `add`. It takes no lock,
+  /// since `exit` may come from a signal handler.
   void pause() {
-    const std::lock_guard thread_lock(thread_mutex_);
-    {
-      const std::lock_guard lock(queue_mutex_);
-      paused_ = true;
+    ++pausers_;
+    paused_ = true;
+    // A worker that uses no CPU time may be waiting for a lock that this thread held when the signal came.
+    std::chrono::nanoseconds worked{};
+    for (auto idle = 0ms; is_running() && idle < 2s; std::this_thread::sleep_for(1ms)) {
+      const std::chrono::nanoseconds before = std::exchange(worked, time_on(cpu_clock_));
+      idle = worked == before ? idle + 1ms : 0ms;
     }
-    if (thread_.joinable()) thread_.join();
+    --pausers_;
   }
 
  private:
@@ -65,47 +77,67 @@ class Worker {
     std::function<void()> work;
   };
 
+  /// A forked child does not have its parent's thread, and starts one of its own.
+  [[nodiscard]] bool is_running() const { return running_in_ == getpid(); }
+
+  void start() {
+    std::thread thread = runtime::start_thread("tutti-jit", [this] { serve(); });
+    clockid_t clock{};
+    pthread_getcpuclockid(thread.native_handle(), &clock);
+    thread.detach();
+    cpu_clock_ = clock;
+    current_ = nullptr;
+    running_in_ = getpid();
+  }
+
   /// Empty if the thread is to end.
   std::function<void()> next_work() {
-    const std::lock_guard lock(queue_mutex_);
-    running_ = !paused_ && !queue_.empty();
-    current_ = running_ ? queue_.front().subject : nullptr;
-    if (!running_) return {};
+    const std::lock_guard lock(queueing);
+    if (paused_ || is_stopped_for_good || queue_.empty()) {
+      running_in_ = 0;
+      return {};
+    }
+    current_ = queue_.front().subject;
     std::function<void()> work = std::move(queue_.front().work);
     queue_.pop_front();
     return work;
   }
 
   void serve() {
-    while (const std::function<void()> work = next_work()) {
+    for (;;) {
+      compiler::ProcessMutex::let_fork_pass();
+      const std::lock_guard lock(working);
+      const std::function<void()> work = next_work();
+      if (!work) return;
       work();
       if (!std::exchange(has_exit_handler_, true)) std::atexit(stop_for_good);
     }
   }
 
-  std::mutex thread_mutex_;  ///< Held to start or join the thread.
-  std::thread thread_;
+  std::atomic<pid_t> running_in_{0};
+  std::atomic<clockid_t> cpu_clock_{};
+  std::atomic<bool> paused_{false};
+  std::atomic<int> pausers_{0};
   bool has_exit_handler_ = false;
-
-  std::mutex queue_mutex_;  ///< For all that follows.
   std::deque<Task> queue_;
   const void* current_ = nullptr;
-  bool running_ = false;
-  bool paused_ = false;
 };
 
-/// It is never destroyed, since calls may be made while the process exits.
+/// Null until there is work. It is never destroyed, since calls may be made while the process exits.
+std::atomic<Worker*> the_worker{nullptr};
+
 Worker& worker() {
-  static auto* const instance = new Worker;
-  return *instance;
+  const std::lock_guard lock(queueing);
+  if (the_worker == nullptr) the_worker = new Worker;
+  return *the_worker;
 }
 
 void pause_worker() {
-  if (owner == getpid()) worker().pause();
+  if (Worker* made = the_worker) made->pause();
 }
 
 void stop_for_good() {
-  exiting = true;
+  is_stopped_for_good = true;
   pause_worker();
 }
 
@@ -128,9 +160,7 @@ void guard_this_thread() { thread_local const ExitGuard guard; }
 }  // namespace
 
 bool run_in_background(const void* subject, std::function<void()> work) try {
-  pid_t first = 0;
-  if (!owner.compare_exchange_strong(first, getpid()) && first != getpid()) return false;
-  if (exiting) return false;
+  if (is_stopped_for_good) return false;
   guard_this_thread();
   return worker().add(subject, std::move(work));
 } catch (const std::exception&) {

@@ -19,6 +19,13 @@ constexpr std::uint64_t rarest_compiled = 256;
 Caller::Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, Forced named)
     : job_(std::move(job)), group_(std::move(group)), binder_(*job_, *group_, std::move(named)) {}
 
+std::shared_ptr<Caller> Caller::make(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group,
+                                     Forced named) {
+  return {new Caller(std::move(job), std::move(group), std::move(named)), [](Caller* caller) {
+            caller->group_->can_be_freed() ? delete caller : runtime::keep_to_the_end(caller);
+          }};
+}
+
 void Caller::run_slowly(const Call& call) {
   Binding& binding = *bind(call);
   group_->run(*binding.program, call.input, call.output);
@@ -139,9 +146,9 @@ std::shared_ptr<Caller> Caller::duplicate() {
 }
 
 std::shared_ptr<Caller> Caller::subgroup(std::span<const int> ranks, std::uint64_t salt) const {
-  return std::make_shared<Caller>(
-      job_, std::make_unique<runtime::Group>(group_->endpoint(), group_->members().subset(ranks, salt)),
-      binder_.named());
+  return make(job_,
+              std::make_unique<runtime::Group>(group_->endpoint(), group_->members().subset(ranks, salt)),
+              binder_.named());
 }
 
 }  // namespace tutti::api

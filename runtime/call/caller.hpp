@@ -9,7 +9,9 @@ namespace tutti::api {
 
 class Caller {
  public:
-  Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, Forced named = {});
+  /// The last owner frees it only if its group `can_be_freed`.
+  static std::shared_ptr<Caller> make(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group,
+                                      Forced named = {});
 
   [[nodiscard]] runtime::Group& group() const { return *group_; }
   [[nodiscard]] Job& job() const { return *job_; }
@@ -46,6 +48,8 @@ class Caller {
   void set_last(const std::shared_ptr<Binding>& binding);
 
  private:
+  Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, Forced named);
+
   static constexpr int slot_bits = 6;
   /// The slot after the others holds the last call's binding, if that is in none of them.
   static constexpr std::size_t extra_slot = 1 << slot_bits;

@@ -6,6 +6,9 @@
 #include <chrono>
 #include <mutex>
 
+#include "compiler/base/process_mutex.hpp"
+#include "runtime/base/limits.hpp"
+#include "runtime/base/start_deadline.hpp"
 #include "runtime/call/background.hpp"
 #include "runtime/call/jit_delay.hpp"
 #include "runtime/jit/jit.hpp"
@@ -23,6 +26,9 @@ constexpr std::uint64_t uses_per_compilation = 8;
 /// The JIT takes about 5 ms for each statement that a rank performs. Built-in schedules have a few dozen at
 /// most, but one that is written out message by message, as imported ones are, may have thousands.
 constexpr std::size_t most_statements_compiled = 100;
+
+/// The background thread and the application's may both have found code for a program.
+compiler::ProcessMutex installing;
 
 bool has_short_step(const Program& program) {
   return std::ranges::any_of(program.plan().steps, [&](compiler::Plan::Range step) {
@@ -51,9 +57,7 @@ bool Engines::wants_code(const Program& program) const {
 }
 
 void Engines::install(Program& program, engine::Advance code, std::string_view source) const {
-  // The background thread and the application's may both have found code.
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(installing);
   if (program.code() != nullptr) return;
   program.install(code, compiler::Engine::jit);
   if (settings_.log_level == LogLevel::info)
@@ -77,14 +81,15 @@ Compilation Engines::last_compilation() const {
 }
 
 void Engines::give_up(const std::exception& reason) {
-  if (given_up_.exchange(true)) return;
+  // After a shortage, a later use of the program tries again.
+  if (dynamic_cast<const runtime::Shortage*>(&reason) != nullptr || given_up_.exchange(true)) return;
   settings_.log(quiet_ ? LogLevel::info : LogLevel::warn,
                 fmt::format("{}; calls run on the interpreter", reason.what()));
 }
 
 void Engines::compile(Program& program) {
   if (!wants_code(program)) return;
-  if (demands_jit()) return compile_or_throw(program);
+  if (demands_jit()) return runtime::outlast_shortage(settings_, [&] { compile_or_throw(program); });
   try {
     if (!given_up_) compile_or_throw(program);
   } catch (const std::exception& error) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "dsl/suggest.hpp"
+#include "runtime/base/start_deadline.hpp"
 #include "runtime/bootstrap/launcher.hpp"
 
 namespace tutti::api {
@@ -54,11 +55,13 @@ runtime::Setup Job::set_up(const std::optional<runtime::IpAddress>& route) {
   if (adjust_) adjust_(settings, endpoint_options);
   static std::once_flag warned;
   std::call_once(warned, warn_of_unknown_settings, settings);
-  selector_ = Selector(settings);
-  engines_ = std::make_shared<Engines>(settings);
-  offloading_.open(settings);
-  setup_.agreement = offloading_.agreement() + selector_.agreement();
-  setup_.endpoint = std::make_shared<runtime::Endpoint>(settings, std::move(endpoint_options));
+  runtime::outlast_shortage(settings, [&] {
+    selector_ = Selector(settings);
+    engines_ = std::make_shared<Engines>(settings);
+    offloading_.open(settings);
+    setup_.agreement = offloading_.agreement() + selector_.agreement();
+    setup_.endpoint = std::make_shared<runtime::Endpoint>(settings, endpoint_options);
+  });
   offloading_.listen(setup_.endpoint->control());
   return setup_;
 }

@@ -11,7 +11,7 @@ namespace {
 
 /// A generation holds up to 512 recipes, and fewer if their plans are long.
 constexpr std::size_t recipe_overhead = 64;
-constexpr std::size_t operations_per_generation = 512 * recipe_overhead;
+constexpr std::size_t recipe_operations_per_generation = 512 * recipe_overhead;
 
 /// Rules mostly change at powers of two, so one recipe is kept for each range between two of those.
 std::uint64_t recipe_key(const CallShape& shape, const Query& query, const SharedAlgorithm& named) {
@@ -40,7 +40,7 @@ Recipes::Recipes(const Selector& selector, const runtime::Members& members)
       contacts_(members.contacts),
       rank_(members.rank),
       placement_(placement_of(members)),
-      recipes_(operations_per_generation) {}
+      recipes_(recipe_operations_per_generation) {}
 
 std::uint64_t Recipes::key_of(const runtime::Members& members) {
   compiler::Hash key;

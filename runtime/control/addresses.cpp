@@ -1,6 +1,7 @@
 #include "runtime/control/addresses.hpp"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -10,10 +11,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <fstream>
 #include <memory>
 
 #include "compiler/base/hash.hpp"
+#include "runtime/base/limits.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -26,11 +27,25 @@ bool is_guest_bridge(std::string_view name) {
          name.starts_with("cni");
 }
 
+/// Empty where /proc is hidden. A shortage throws, since it must not make one machine look like two.
+std::string boot_id() {
+  const Descriptor file{open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC)};
+  std::string text;
+  std::array<char, 64> room{};
+  ssize_t count = -1;
+  while (file && (count = read(file.get(), room.data(), room.size())) > 0) {
+    text.append(room.data(), static_cast<std::size_t>(count));
+    if (text.back() == '\n') return text;
+  }
+  if (count < 0 && is_passing(errno)) throw_system_failure("can't read the machine's boot id", errno);
+  return text;
+}
+
 }  // namespace
 
 std::vector<Interface> interfaces_that_are_up() {
   ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) throw system_failure("can't list the network interfaces", errno);
+  if (getifaddrs(&first) != 0) throw_system_failure("can't list the network interfaces", errno);
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
   std::vector<Interface> found;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
@@ -141,9 +156,9 @@ Descriptor listen_on(SocketAddress& address) {
   if (bind(listener.get(), address.get(), address.length) != 0 || listen(listener.get(), SOMAXCONN) != 0 ||
       getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length) != 0) {
     const int error = errno;
-    const Error failure = system_failure(fmt::format("can't listen on {}", address.text()), error);
-    if (error == EADDRINUSE) throw AddressInUse(failure);
-    throw Error(failure);
+    const std::string what = fmt::format("can't listen on {}", address.text());
+    if (error == EADDRINUSE) throw AddressInUse(system_failure(what, error));
+    throw_system_failure(what, error);
   }
   return listener;
 }
@@ -151,34 +166,35 @@ Descriptor listen_on(SocketAddress& address) {
 std::pair<Descriptor, Descriptor> make_socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw system_failure("can't open a socket pair", errno);
+    throw_system_failure("can't open a socket pair", errno);
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};
 }
 
 Descriptor accept_on(const Descriptor& listener) {
   Descriptor socket{accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-  if (!socket && errno != EAGAIN) {
-    const Error error = system_failure("can't accept a connection", errno);
-    if (error.cause() == Cause::resource) throw Error(error);
-  }
+  if (!socket && errno != EAGAIN && errno != EINTR && is_passing(errno))
+    throw_system_failure("can't accept a connection", errno);
+  keep_room_above(socket.get());
   return socket;
 }
 
 std::optional<IpAddress> local_address_of(int socket) {
   SocketAddress address{.length = sizeof address.storage};
-  getsockname(socket, reinterpret_cast<sockaddr*>(&address.storage), &address.length);
+  insist_on(
+      [&] { return getsockname(socket, reinterpret_cast<sockaddr*>(&address.storage), &address.length); });
   return IpAddress::of(address.get());
 }
 
 std::uint64_t machine_id() {
-  std::string boot;
-  if (!std::getline(std::ifstream{"/proc/sys/kernel/random/boot_id"}, boot)) {
+  std::string boot = boot_id();
+  if (boot.empty()) {
     std::array<char, 256> name{};
     gethostname(name.data(), name.size() - 1);
     boot = name.data();
   }
   struct stat network{};
-  stat("/proc/thread-self/ns/net", &network);
+  if (stat("/proc/thread-self/ns/net", &network) != 0 && is_passing(errno))
+    throw_system_failure("can't look at the network namespace", errno);
   return compiler::Hash{}.add(boot).add(network.st_ino).value();
 }
 

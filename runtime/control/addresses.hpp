@@ -79,7 +79,7 @@ class AddressInUse : public Error {
 /// Listens, and fills in the port if it was 0.
 Descriptor listen_on(SocketAddress& address);
 
-/// A non-blocking socket, or none if no caller is waiting. Throws if resources have run out.
+/// A non-blocking socket, or none if no caller is waiting. Throws a `Shortage` if resources have run out.
 Descriptor accept_on(const Descriptor& listener);
 
 /// This end's address of a connection.

@@ -6,17 +6,32 @@
 #include <cstring>
 #include <system_error>
 
+#include "runtime/base/limits.hpp"
+
 namespace tutti::runtime {
 namespace {
 
 /// "Tutti", and the version of everything that ranks send each other.
-constexpr std::uint64_t protocol = 0x0002'00'6974747554;
+constexpr std::uint64_t protocol = 0x0003'00'6974747554;
 
 constexpr std::size_t length_bytes = sizeof(std::uint32_t);
 
 struct alignas(cmsghdr) Ancillary {
   std::array<char, CMSG_SPACE(Packet::max_descriptors * sizeof(int))> bytes{};
 };
+
+bool set_option(const Descriptor& socket, int level, int option, int value) {
+  return insist_on([&] { return setsockopt(socket.get(), level, option, &value, sizeof value); });
+}
+
+/// Firewalls and address translators forget a connection that has been silent for some minutes. Probes that
+/// go unanswered end it only after half an hour, since how long to wait is for TUTTI_TIMEOUT to say.
+void keep_alive(const Descriptor& socket) {
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 15);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 120);
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
 
 }  // namespace
 
@@ -31,9 +46,20 @@ Greeting Greeting::decode(std::string raw) {
   return {word(), word(), {word(), word()}, word()};
 }
 
-Connection::Connection(Descriptor socket) : socket_(std::move(socket)) {
-  const int on = 1;
-  setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+Connection::Connection(Descriptor socket)
+    : socket_(std::move(socket)), is_tcp_(set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1)) {
+  if (is_tcp_) keep_alive(socket_);
+}
+
+void Connection::break_off(int error) {
+  if (error_ == 0) error_ = error;
+  outbox_.clear();
+  written_ = 0;
+  shutdown(socket_.get(), SHUT_RDWR);
+}
+
+void Connection::throw_if_broken() const {
+  if (error_ != 0) throw ConnectionLost(error_, std::generic_category().message(error_));
 }
 
 void Connection::send(Packet packet) {
@@ -42,6 +68,7 @@ void Connection::send(Packet packet) {
 }
 
 bool Connection::flush() {
+  is_held_up_ = false;
   while (!outbox_.empty()) {
     Packet& frame = outbox_.front();
     iovec run{const_cast<char*>(frame.bytes().data()) + written_, frame.bytes().size() - written_};
@@ -59,9 +86,12 @@ bool Connection::flush() {
     }
     const ssize_t taken = sendmsg(socket_.get(), &header, MSG_NOSIGNAL);
     if (taken < 0) {
-      // The kernel also bounds the descriptors in flight; that passes once the peer reads.
-      if (errno == EAGAIN || errno == EINTR || errno == ETOOMANYREFS || errno == ENOBUFS) return true;
-      outbox_.clear();
+      const int error = errno;
+      // The limit on descriptors also bounds those that all of a user's processes have in flight.
+      if (error == ETOOMANYREFS) raise_descriptor_limit();
+      is_held_up_ = error == ETOOMANYREFS || error == ENOBUFS || error == ENOMEM;
+      if (is_held_up_ || is_passing(error)) return true;
+      break_off(error);
       break;
     }
     frame.lent_descriptors.clear();
@@ -86,9 +116,10 @@ bool Connection::fill(std::size_t bytes) {
     const ssize_t count = recvmsg(socket_.get(), &header, MSG_CMSG_CLOEXEC);
     const int error = errno;
     inbox_.resize(held + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    if (count < 0 && (error == EAGAIN || error == EINTR)) return false;
-    if (count < 0) throw Error(Cause::transport, std::generic_category().message(error));
-    if (count == 0) throw Error(Cause::transport, "the connection was closed");
+    if (count < 0 && is_passing(error)) return false;
+    if (count < 0 && error_ == 0) error_ = error;
+    if (count <= 0) throw_if_broken();
+    if (count == 0) throw ConnectionLost(0, "the connection was closed");
     const cmsghdr* rights = CMSG_FIRSTHDR(&header);
     if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) continue;
     for (std::size_t at = 0; CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
@@ -121,8 +152,21 @@ std::optional<Packet> Connection::receive() {
 Credentials Connection::peer_credentials() const {
   ucred credentials{};
   socklen_t length = sizeof credentials;
-  if (getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &length) != 0) return {};
+  if (is_tcp_ ||
+      !insist_on([&] { return getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &length); }))
+    return {};
   return {credentials.pid, credentials.uid == geteuid()};
 }
+
+std::optional<IpAddress> Connection::peer_address() const {
+  SocketAddress address{.length = sizeof address.storage};
+  if (is_tcp_)
+    insist_on([&] {
+      return getpeername(socket_.get(), reinterpret_cast<sockaddr*>(&address.storage), &address.length);
+    });
+  return IpAddress::of(address.get());
+}
+
+bool Connection::is_connected() const { return !is_tcp_ || peer_address(); }
 
 }  // namespace tutti::runtime

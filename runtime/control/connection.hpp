@@ -24,6 +24,17 @@ struct Greeting {
   static Greeting decode(std::string raw);
 };
 
+/// What reading a connection throws once it has closed or broken.
+class ConnectionLost : public Error {
+ public:
+  ConnectionLost(int error, const std::string& reason) : Error(Cause::transport, reason), error_(error) {}
+  /// An `errno`, or 0 if the other end has hung up.
+  [[nodiscard]] int error() const { return error_; }
+
+ private:
+  int error_;
+};
+
 /// Nothing here blocks. Reading throws once the socket has closed or has carried something malformed.
 class Connection {
  public:
@@ -36,17 +47,28 @@ class Connection {
   void send(Packet packet);
   /// Writes what the socket takes, and says whether any is left. A broken socket shows when it is read.
   bool flush();
+  /// Whether the last `flush` met a shortage, whose end no poll will tell.
+  [[nodiscard]] bool is_held_up() const { return is_held_up_; }
+  /// Ends it at both ends. Reading gives what has come already, and then this `errno`.
+  void break_off(int error);
+  void throw_if_broken() const;
 
   /// These read no byte past the end of what they return.
   std::optional<Greeting> receive_greeting();
   std::optional<Packet> receive();
 
   [[nodiscard]] Credentials peer_credentials() const;
+  /// Empty for a local socket.
+  [[nodiscard]] std::optional<IpAddress> peer_address() const;
+  [[nodiscard]] bool is_connected() const;
 
  private:
   bool fill(std::size_t bytes);
 
   Descriptor socket_;
+  bool is_tcp_;
+  bool is_held_up_ = false;
+  int error_ = 0;
   std::deque<Packet> outbox_;
   std::size_t written_ = 0;
   std::string inbox_;

@@ -1,7 +1,12 @@
 #include "runtime/control/control.hpp"
 
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
 #include <algorithm>
 
+#include "runtime/base/exiting.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/control/process_hooks.hpp"
 
 namespace tutti::runtime {
@@ -30,6 +35,11 @@ CallLog last_log(const History::Snapshot& history, std::optional<std::uint32_t> 
   return log;
 }
 
+bool has_delivered_all(int socket) {
+  int unacknowledged = 0;
+  return socket >= 0 && ioctl(socket, SIOCOUTQ, &unacknowledged) == 0 && unacknowledged == 0;
+}
+
 }  // namespace
 
 template <class Value>
@@ -56,41 +66,60 @@ Control::Control(const Contact& self, const Doorbell& doorbell, Introductions& i
 }
 
 Control::~Control() {
+  if (in_forked_child_) return;
+  begin_to_end();
+  finish_ending(Clock::now());
   ProcessHooks::remove(*this);
-  say_goodbye();
   switchboard_.stop();
 }
 
+void Control::begin_to_end() {
+  is_ending_ = true;
+  switchboard_.wake();
+}
+
+void Control::finish_ending(Clock::time_point begun) {
+  for (std::uint32_t rings = doorbell_.rings(); !may_end_ && Clock::now() < begun + linger_time;
+       rings = doorbell_.rings())
+    doorbell_.sleep(rings, 10ms);
+  if (may_end_) return;
+  const std::unique_lock lock = try_briefly_to_lock(mutex_);
+  if (!lock) return;
+  for (const auto& [key, link] : lingering_) link->drain(begun + 2 * linger_time);
+}
+
+void Control::after_round() {
+  if (!is_ending_ || may_end_) return;
+  if (!std::exchange(has_said_goodbye_, true)) say_goodbye();
+  if (!lingering_.empty() || switchboard_.awaits_receipts()) return;
+  may_end_ = true;
+  doorbell_.ring();
+}
+
 void Control::say_goodbye() {
-  std::unique_lock lock(mutex_);
   for (auto& [group, state] : groups_) tell_silent_peers(group, bid_farewell(group, state));
   for (std::size_t i = 0; i < left_groups_.keys.size(); ++i)
     tell_silent_peers(left_groups_.keys[i], left_groups_.values[i]);
   switchboard_.send_last_words(packet_about(Topic::goodbye, 0));
-  const Clock::time_point deadline = Clock::now() + linger_time;
-  while ((switchboard_.has_unsent() || !lingering_.empty()) && Clock::now() < deadline) {
-    lock.unlock();
-    std::this_thread::sleep_for(200us);
-    lock.lock();
-  }
-  for (const auto& [key, link] : lingering_) link->drain(deadline + linger_time);
 }
+
+bool Control::is_usable_at_exit() { return try_briefly_to_lock(mutex_).owns_lock(); }
 
 Listeners Control::listen_outside(const std::vector<IpAddress>& addresses) {
   const std::lock_guard lock(mutex_);
-  if (!outside_) {
-    Listeners listeners;
-    for (std::size_t i = 0; i < std::min(addresses.size(), listeners.entries.size()); ++i) {
-      try {
-        listeners.entries[i] = {addresses[i], switchboard_.listen(addresses[i])};
-      } catch (const Error&) {
-        // A lesser address may not be ready, as when IPv6 is still probing it.
-        if (i == 0) throw;
-      }
+  for (std::size_t i = 0; !listens_outside_ && i < std::min(addresses.size(), outside_.entries.size()); ++i) {
+    try {
+      if (outside_.entries[i].port == 0)
+        outside_.entries[i] = {addresses[i], switchboard_.listen(addresses[i])};
+    } catch (const Shortage&) {
+      throw;
+    } catch (const Error&) {
+      // A lesser address may not be ready, as when IPv6 is still probing it.
+      if (i == 0) throw;
     }
-    outside_ = listeners;
   }
-  return *outside_;
+  listens_outside_ = true;
+  return outside_;
 }
 
 std::uint16_t Control::listen_for(const Contact& peer) {
@@ -107,24 +136,29 @@ void Control::dial_link(const Contact& peer, std::uint16_t port, std::uint64_t g
 
 Descriptor Control::take_link_socket(std::uint64_t group, std::uint64_t peer) {
   const std::lock_guard lock(mutex_);
-  return std::move(mailbox(group, peer)->link_socket);
+  Mailbox& box = mailbox(group, peer);
+  box.socket_in_use = box.link_socket.get();
+  return std::move(box.link_socket);
 }
 
-Control::Mailbox* Control::mailbox(std::uint64_t group, std::uint64_t peer) {
-  const bool was_left = !groups_.contains(group) && left_groups_.find(group) != nullptr;
-  return was_left ? nullptr : &groups_[group].peers[peer];
+Switchboard::Trouble Control::trouble_with_link(std::uint64_t group, std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  return switchboard_.trouble_with(peer, group);
 }
 
-Control::Record& Control::join(std::uint64_t group) {
+Control::Record& Control::join(std::uint64_t group, std::uint64_t serial, int size) {
   const std::lock_guard lock(mutex_);
   GroupState& state = groups_[group];
   state.joined = true;
-  if (failures_.find(group) != nullptr) state.record.alarm = true;
+  state.serial = serial;
+  state.size = static_cast<std::size_t>(size);
+  if (const Error* failure = failures_.find(group)) state.failure = *failure;
+  if (state.failure) state.record.alarm = true;
   return state.record;
 }
 
 Control::FormerGroup Control::bid_farewell(std::uint64_t group, GroupState& state) {
-  FormerGroup former{state.record.history.snapshot(), std::move(state.silent_peers)};
+  FormerGroup former{state.record.history.snapshot(), state.failure, std::move(state.silent_peers)};
   std::optional<CallLog> log;
   for (const auto& [peer, box] : state.peers) {
     if (!state.joined || (!box.linked && box.notes.empty())) continue;
@@ -151,25 +185,49 @@ void Control::leave(std::uint64_t group,
   }
   // The rest go under the lock too, since links of one group may share a completion queue.
   lingering.clear();
+  switchboard_.cancel_links(group);
+  const auto noted_links =
+      std::ranges::count_if(state.peers, [](const auto& peer) { return peer.second.linked; });
+  const bool all_are_linked =
+      std::max(state.silent_peers.size(), static_cast<std::size_t>(noted_links)) + 1 >= state.size;
+  // A counted group joins a run at no cost. One whose serial is its id stands alone, so it is added only if a
+  // peer has no link to tell by.
+  if (state.serial != group || !all_are_linked || state.failure) left_serials_.add(state.serial);
   left_groups_.add(group, bid_farewell(group, state));
   groups_.erase(group);
 }
 
 void Control::watch(const Contact& peer) {
   const std::lock_guard lock(mutex_);
-  if (!fates_.contains(peer.id)) switchboard_.connect(peer);
+  connect(peer);
+}
+
+void Control::connect(const Contact& peer) {
+  if (!fates_.contains(peer.id) && !in_forked_child_) switchboard_.connect(peer);
 }
 
 void Control::send_note(const Contact& peer, std::uint64_t group, Packet note) {
-  watch(peer);
   const std::lock_guard lock(mutex_);
-  mailbox(group, peer.id)->linked = true;
-  switchboard_.send(peer.id, std::move(packet_about(Topic::note, group).append(std::move(note))));
+  connect(peer);
+  mailbox(group, peer.id).linked = true;
+  switchboard_.send(
+      peer.id,
+      std::move(packet_about(Topic::note, group).put(groups_.at(group).serial).append(std::move(note))));
+}
+
+bool Control::has_left(std::uint64_t group, std::uint64_t serial) const {
+  return !groups_.contains(group) && (left_groups_.find(group) != nullptr || left_serials_.contains(serial));
+}
+
+/// A note may come before this process has joined the group, and is then kept for it.
+void Control::keep_note(std::uint64_t peer, std::uint64_t group, Packet note) {
+  if (!has_left(group, note.get<std::uint64_t>()))
+    groups_[group].peers[peer].notes.push_back(std::move(note));
 }
 
 std::optional<Packet> Control::take_note(std::uint64_t group, std::uint64_t peer) {
   const std::lock_guard lock(mutex_);
-  std::deque<Packet>& notes = mailbox(group, peer)->notes;
+  std::deque<Packet>& notes = mailbox(group, peer).notes;
   if (notes.empty()) return std::nullopt;
   Packet note = std::move(notes.front());
   notes.pop_front();
@@ -177,8 +235,8 @@ std::optional<Packet> Control::take_note(std::uint64_t group, std::uint64_t peer
 }
 
 void Control::introduce(const Contact& peer) {
-  watch(peer);
   const std::lock_guard lock(mutex_);
+  connect(peer);
   send_introduction(peer.id, true);
 }
 
@@ -198,30 +256,33 @@ void Control::set_responder(Responder responder) {
 }
 
 void Control::send_to_responder(const Contact& peer, std::uint64_t group, Packet message) {
-  watch(peer);
   const std::lock_guard lock(mutex_);
-  mailbox(group, peer.id)->linked = true;
-  switchboard_.send(peer.id, std::move(packet_about(Topic::responder, group).append(std::move(message))));
+  connect(peer);
+  mailbox(group, peer.id).linked = true;
+  Packet packet = packet_about(Topic::responder, group);
+  switchboard_.send(peer.id, std::move(packet.put(groups_.at(group).serial).append(std::move(message))));
 }
 
 void Control::respond(std::uint64_t peer, std::uint64_t group, Packet message) {
-  Mailbox* box = responder_ ? mailbox(group, peer) : nullptr;
-  if (box == nullptr) return;
-  box->linked = true;
+  const auto serial = message.get<std::uint64_t>();
+  if (!responder_ || has_left(group, serial)) return;
+  groups_[group].peers[peer].linked = true;
   if (std::optional<Packet> answer = responder_(peer, group, std::move(message)))
-    switchboard_.send(peer, std::move(packet_about(Topic::responder, group).append(std::move(*answer))));
+    switchboard_.send(
+        peer, std::move(packet_about(Topic::responder, group).put(serial).append(std::move(*answer))));
 }
 
 void Control::ask_for_log(const Contact& peer, std::uint64_t group, int own_rank) {
-  watch(peer);
   const std::lock_guard lock(mutex_);
+  connect(peer);
+  Packet query = packet_about(Topic::query, group);
   switchboard_.send(peer.id,
-                    std::move(packet_about(Topic::query, group).put(static_cast<std::uint32_t>(own_rank))));
+                    std::move(query.put(groups_.at(group).serial).put(static_cast<std::uint32_t>(own_rank))));
 }
 
 std::optional<CallLog> Control::log_of(std::uint64_t group, std::uint64_t peer) {
   const std::lock_guard lock(mutex_);
-  return mailbox(group, peer)->log;
+  return mailbox(group, peer).log;
 }
 
 void Control::announce_failure(std::uint64_t group, const Error& error) {
@@ -231,29 +292,53 @@ void Control::announce_failure(std::uint64_t group, const Error& error) {
 
 std::optional<Error> Control::failure_of(std::uint64_t group) {
   const std::lock_guard lock(mutex_);
-  const Error* failure = failures_.find(group);
-  return failure == nullptr ? std::nullopt : std::optional{*failure};
+  return groups_.at(group).failure;
+}
+
+const Error* Control::known_failure(std::uint64_t group) const {
+  if (const auto state = groups_.find(group); state != groups_.end() && state->second.failure)
+    return &*state->second.failure;
+  const FormerGroup* left = left_groups_.find(group);
+  return left != nullptr && left->failure ? &*left->failure : failures_.find(group);
+}
+
+std::optional<Error> Control::latest_failure() {
+  const std::lock_guard lock(mutex_);
+  if (failures_.values.empty() || Clock::now() - failed_at_ > 1min) return std::nullopt;
+  return failures_.values[(failures_.oldest + failures_.values.size() - 1) % failures_.values.size()];
 }
 
 Control::Fate Control::fate_of(std::uint64_t peer) {
   const std::lock_guard lock(mutex_);
-  const auto found = fates_.find(peer);
-  return found == fates_.end() ? Fate{} : found->second;
+  if (const auto found = fates_.find(peer); found != fates_.end()) return {found->second};
+  Switchboard::Trouble trouble = switchboard_.trouble_with(peer, 0);
+  return {trouble.has_given_up ? State::unreachable : State::alive, std::move(trouble.reason)};
 }
 
 std::set<std::uint64_t> Control::dead_peers() {
   const std::lock_guard lock(mutex_);
   std::set<std::uint64_t> dead;
   for (const auto& [peer, fate] : fates_) {
-    if (fate.state == State::dead) dead.insert(peer);
+    if (fate == State::dead) dead.insert(peer);
   }
   return dead;
 }
 
-std::optional<Error> Control::recent_exhaustion() {
+void Control::note_shortage(const Error& error) {
   const std::lock_guard lock(mutex_);
-  return exhaustion_ && Clock::now() - exhaustion_->second < 1s ? std::optional{exhaustion_->first}
-                                                                : std::nullopt;
+  on_shortage(error);
+}
+
+void Control::on_shortage(const Error& error) { shortage_.emplace(error, Clock::now()); }
+
+const Error* Control::current_shortage() const {
+  return shortage_ && Clock::now() - shortage_->second < 1s ? &shortage_->first : nullptr;
+}
+
+std::optional<Error> Control::recent_shortage() {
+  const std::lock_guard lock(mutex_);
+  const Error* shortage = current_shortage();
+  return shortage == nullptr ? std::nullopt : std::optional{*shortage};
 }
 
 void Control::send_log(std::uint64_t peer, std::uint64_t group, const CallLog& log) {
@@ -262,43 +347,62 @@ void Control::send_log(std::uint64_t peer, std::uint64_t group, const CallLog& l
   switchboard_.send(peer, std::move(packet));
 }
 
-void Control::answer_query(std::uint64_t peer, std::uint64_t group, std::uint32_t asker) {
-  if (const Error* failure = failures_.find(group)) {
+void Control::answer_query(std::uint64_t peer, std::uint64_t group, Packet query) {
+  const auto serial = query.get<std::uint64_t>();
+  const auto asker = query.get<std::uint32_t>();
+  if (const Error* failure = known_failure(group)) {
     switchboard_.send(
         peer, std::move(packet_about(Topic::failure, group).put(failure->cause()).put(failure->what())));
   }
-  if (const FormerGroup* left = left_groups_.find(group)) {
-    return send_log(peer, group, last_log(left->history, asker));
+  CallLog log;
+  if (const auto state = groups_.find(group); state != groups_.end() && state->second.joined) {
+    log = state->second.record.history.snapshot().log(asker);
+    const auto box = state->second.peers.find(peer);
+    log.has_delivered = box != state->second.peers.end() && !state->second.failure &&
+                        has_delivered_all(box->second.socket_in_use);
+  } else if (const FormerGroup* left = left_groups_.find(group)) {
+    log = last_log(left->history, asker);
+  } else {
+    log.left = log.is_forgotten = left_serials_.contains(serial);
   }
-  const auto state = groups_.find(group);
-  send_log(peer, group,
-           state == groups_.end() ? CallLog{} : state->second.record.history.snapshot().log(asker));
+  if (const Error* shortage = current_shortage()) log.shortage = shortage->what();
+  send_log(peer, group, log);
 }
 
 void Control::take_log(std::uint64_t peer, std::uint64_t group, CallLog log) {
   if (log.left) lingering_.erase({peer, group});
-  if (const auto state = groups_.find(group); state != groups_.end())
-    state->second.peers[peer].log = std::move(log);
+  const auto state = groups_.find(group);
+  if (state == groups_.end()) return;
+  // What a peer said as it left is worth more than what it remembers later.
+  std::optional<CallLog>& known = state->second.peers[peer].log;
+  if (!known || !known->left || (log.left && !log.is_forgotten)) known = std::move(log);
 }
 
 void Control::spread_failure(std::uint64_t group, const Error& error) {
-  const std::string text = std::string{error.what()}.substr(0, longest_failure);
-  if (failures_.find(group) != nullptr) return;
-  failures_.add(group, Error(error.cause(), text));
-  if (const auto state = groups_.find(group); state != groups_.end()) state->second.record.alarm = true;
+  const Error failure(error.cause(), std::string{error.what()}.substr(0, longest_failure));
+  if (const auto state = groups_.find(group); state != groups_.end() && !state->second.failure) {
+    state->second.failure = failure;
+    state->second.record.alarm = true;
+  }
+  if (failed_groups_.contains(group)) return;
+  failed_groups_.add(group);
+  failures_.add(group, failure);
+  failed_at_ = Clock::now();
   std::erase_if(lingering_, [&](const auto& entry) { return entry.first.second == group; });
-  switchboard_.send_to_all(packet_about(Topic::failure, group).put(error.cause()).put(text));
+  switchboard_.cancel_links(group);
+  switchboard_.send_to_all(packet_about(Topic::failure, group).put(failure.cause()).put(failure.what()));
 }
 
-void Control::set_fate(std::uint64_t peer, Fate fate) {
-  fates_[peer] = std::move(fate);
+void Control::set_fate(std::uint64_t peer, State fate) {
+  fates_[peer] = fate;
+  switchboard_.let_go(peer);
   std::erase_if(lingering_, [&](const auto& entry) { return entry.first.first == peer; });
 }
 
 void Control::spread_death(std::uint64_t peer) {
-  const auto known = fates_.find(peer);
-  if (peer == self_.id || (known != fates_.end() && known->second.state != State::unreachable)) return;
-  set_fate(peer, {State::dead});
+  if (fates_.contains(peer)) return switchboard_.let_go(peer);
+  if (peer == self_.id) return;
+  set_fate(peer, State::dead);
   switchboard_.send_to_all(packet_about(Topic::death, peer));
 }
 
@@ -306,10 +410,8 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
   const auto topic = packet.get<Topic>();
   const auto subject = packet.get<std::uint64_t>();
   switch (topic) {
-    case Topic::note:
-      if (Mailbox* box = mailbox(subject, peer)) box->notes.push_back(std::move(packet));
-      break;
-    case Topic::query: return answer_query(peer, subject, packet.get<std::uint32_t>());
+    case Topic::note: keep_note(peer, subject, std::move(packet)); break;
+    case Topic::query: return answer_query(peer, subject, std::move(packet));
     case Topic::log: return take_log(peer, subject, CallLog::decode(packet));
     case Topic::failure: {
       const Cause cause = std::min(packet.get<Cause>(), Cause::transport);
@@ -317,7 +419,7 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
       break;
     }
     case Topic::death: return spread_death(subject);
-    case Topic::goodbye: return set_fate(peer, {State::ended});
+    case Topic::goodbye: return set_fate(peer, State::ended);
     case Topic::introduction: {
       const bool wants_answer = subject != 0;
       introductions_.on_introduction(peer, std::move(packet), switchboard_.credentials_of(peer));
@@ -331,16 +433,8 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
 }
 
 void Control::on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) {
-  if (Mailbox* box = mailbox(group, peer)) box->link_socket = std::move(socket);
+  if (groups_.contains(group)) mailbox(group, peer).link_socket = std::move(socket);
   doorbell_.ring();
 }
-
-void Control::on_hang_up(std::uint64_t peer) { spread_death(peer); }
-
-void Control::on_unreachable(std::uint64_t peer, const std::string& reason) {
-  if (!fates_.contains(peer)) set_fate(peer, {State::unreachable, reason});
-}
-
-void Control::on_exhausted(const Error& error) { exhaustion_.emplace(error, Clock::now()); }
 
 }  // namespace tutti::runtime

@@ -7,6 +7,7 @@
 #include "runtime/base/doorbell.hpp"
 #include "runtime/control/history.hpp"
 #include "runtime/control/lingering.hpp"
+#include "runtime/control/serial_set.hpp"
 #include "runtime/control/switchboard.hpp"
 
 namespace tutti::runtime {
@@ -22,9 +23,10 @@ class Control final : private Switchboard::Handler {
 
   /// What is known of a peer's process.
   struct Fate {
+    /// Only the middle two are final: a peer that is `unreachable` is dialed again when it is next needed.
     enum class State : std::uint8_t { alive, ended, dead, unreachable };
     State state = State::alive;
-    std::string reason;
+    std::string reason;  ///< Why there is no connection to it, if an attempt has failed.
   };
 
   Control(const Contact& self, const Doorbell& doorbell, Introductions& introductions);
@@ -36,9 +38,10 @@ class Control final : private Switchboard::Handler {
   std::uint16_t listen_for(const Contact& peer);
   void dial_link(const Contact& peer, std::uint16_t port, std::uint64_t group);
   Descriptor take_link_socket(std::uint64_t group, std::uint64_t peer);
+  Switchboard::Trouble trouble_with_link(std::uint64_t group, std::uint64_t peer);
 
-  /// The record lasts until `leave`.
-  Record& join(std::uint64_t group);
+  /// The record lasts until `leave`. The serial is that of `Lineage`.
+  Record& join(std::uint64_t group, std::uint64_t serial, int size);
   /// Tells the linked peers, and keeps each given link until its peer has left too.
   void leave(std::uint64_t group,
              std::vector<std::pair<std::uint64_t, std::unique_ptr<Lingering>>> lingering);
@@ -65,15 +68,24 @@ class Control final : private Switchboard::Handler {
 
   void announce_failure(std::uint64_t group, const Error& error);
   std::optional<Error> failure_of(std::uint64_t group);
+  /// Of any group, if it was in the last minute.
+  std::optional<Error> latest_failure();
   Fate fate_of(std::uint64_t peer);
   std::set<std::uint64_t> dead_peers();
-  /// Why the control thread could not do its work in the last second, if so.
-  std::optional<Error> recent_exhaustion();
+
+  /// Something that a link or a connection needed was lacking, and will be tried again.
+  void note_shortage(const Error& error);
+  /// The latest, if that was in the last second.
+  std::optional<Error> recent_shortage();
+
+  /// At the process's exit: false if the thread that exits may have been interrupted in here.
+  bool is_usable_at_exit();
 
  private:
   struct Mailbox {
     std::deque<Packet> notes;
     Descriptor link_socket;
+    int socket_in_use = -1;  ///< That one, once the link has taken it.
     std::optional<CallLog> log;
     bool linked = false;
   };
@@ -82,16 +94,20 @@ class Control final : private Switchboard::Handler {
   struct GroupState {
     Record record;
     bool joined = false;
+    std::uint64_t serial = 0;
+    std::size_t size = 0;
+    std::optional<Error> failure;
     std::map<std::uint64_t, Mailbox> peers;
     std::vector<std::uint64_t> silent_peers;
   };
 
   struct FormerGroup {
     History::Snapshot history;
+    std::optional<Error> failure;
     std::vector<std::uint64_t> silent_peers;
   };
 
-  /// Forgets the oldest entry when it is full. Every freed group adds one, and few are ever looked up.
+  /// Forgets the oldest entry when it is full, so it may hold only what makes an error more exact.
   template <class Value>
   struct Recent {
     std::vector<std::uint64_t> keys;
@@ -104,22 +120,30 @@ class Control final : private Switchboard::Handler {
 
   void on_packet(std::uint64_t peer, Packet packet) override;
   void on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) override;
-  void on_hang_up(std::uint64_t peer) override;
-  void on_unreachable(std::uint64_t peer, const std::string& reason) override;
-  void on_exhausted(const Error& error) override;
+  void on_death(std::uint64_t peer) override { spread_death(peer); }
+  void on_shortage(const Error& error) override;
+  void after_round() override;
 
-  Mailbox* mailbox(std::uint64_t group, std::uint64_t peer);
+  Mailbox& mailbox(std::uint64_t group, std::uint64_t peer) { return groups_.at(group).peers[peer]; }
+  void connect(const Contact& peer);
+  [[nodiscard]] bool has_left(std::uint64_t group, std::uint64_t serial) const;
+  void keep_note(std::uint64_t peer, std::uint64_t group, Packet note);
+  [[nodiscard]] const Error* known_failure(std::uint64_t group) const;
+  [[nodiscard]] const Error* current_shortage() const;
   void send_log(std::uint64_t peer, std::uint64_t group, const CallLog& log);
   void respond(std::uint64_t peer, std::uint64_t group, Packet message);
   void send_introduction(std::uint64_t peer, bool wants_answer);
-  void answer_query(std::uint64_t peer, std::uint64_t group, std::uint32_t asker);
+  void answer_query(std::uint64_t peer, std::uint64_t group, Packet query);
   void take_log(std::uint64_t peer, std::uint64_t group, CallLog log);
   void spread_failure(std::uint64_t group, const Error& error);
   void spread_death(std::uint64_t peer);
-  void set_fate(std::uint64_t peer, Fate fate);
+  void set_fate(std::uint64_t peer, Fate::State fate);
   FormerGroup bid_farewell(std::uint64_t group, GroupState& state);
   void tell_silent_peers(std::uint64_t group, const FormerGroup& former);
   void say_goodbye();
+  /// These two take no lock and allocate nothing as long as all goes well: the control thread does the work.
+  void begin_to_end();
+  void finish_ending(Clock::time_point begun);
 
   friend class ProcessHooks;
 
@@ -131,12 +155,19 @@ class Control final : private Switchboard::Handler {
   std::mutex mutex_;
   std::map<std::uint64_t, GroupState> groups_;
   Recent<FormerGroup> left_groups_;
-  Recent<Error> failures_;
-  std::map<std::uint64_t, Fate> fates_;
+  SerialSet left_serials_;   ///< Of all the groups that were left, unless `leave` finds it needless.
+  Recent<Error> failures_;   ///< Also of groups that this process has yet to join.
+  SerialSet failed_groups_;  ///< All whose failure has been passed on.
+  std::map<std::uint64_t, Fate::State> fates_;  ///< Of those that have ended or died.
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Lingering>>
       lingering_;  ///< By peer and group.
-  std::optional<std::pair<Error, Clock::time_point>> exhaustion_;
-  std::optional<Listeners> outside_;
+  Clock::time_point failed_at_;
+  std::optional<std::pair<Error, Clock::time_point>> shortage_;
+  std::atomic<bool> is_ending_{false};
+  bool has_said_goodbye_ = false;
+  std::atomic<bool> may_end_{false};
+  Listeners outside_;
+  bool listens_outside_ = false;
   std::uint16_t loopback_port_ = 0;
   Switchboard switchboard_;
 };

@@ -6,7 +6,7 @@ namespace tutti::runtime {
 namespace {
 
 constexpr std::size_t longest_text = 400;
-static_assert(History::length * (longest_text + 24) < Packet::max_bytes);
+static_assert((History::length + 2) * (longest_text + 24) < Packet::max_bytes);
 
 }  // namespace
 
@@ -16,7 +16,8 @@ std::string CallLog::text_of_call(std::uint64_t number) const {
 }
 
 void CallLog::encode(Packet& packet) const {
-  packet.put(left).put(first_call).put(static_cast<std::uint8_t>(hashes.size()));
+  packet.put(left).put(is_forgotten).put(has_delivered).put(shortage.substr(0, longest_text));
+  packet.put(first_call).put(static_cast<std::uint8_t>(hashes.size()));
   for (const std::uint64_t hash : hashes) packet.put(hash);
   packet.put(static_cast<std::uint8_t>(texts.size()));
   for (const auto& [hash, text] : texts) packet.put(hash).put(text);
@@ -27,6 +28,9 @@ void CallLog::encode(Packet& packet) const {
 CallLog CallLog::decode(Packet& packet) {
   CallLog log;
   log.left = packet.get<bool>();
+  log.is_forgotten = packet.get<bool>();
+  log.has_delivered = packet.get<bool>();
+  log.shortage = packet.get_text();
   log.first_call = packet.get<std::uint64_t>();
   log.hashes.resize(packet.get<std::uint8_t>());
   for (std::uint64_t& hash : log.hashes) hash = packet.get<std::uint64_t>();

@@ -16,12 +16,17 @@ namespace tutti::runtime {
 
 /// The latest part of a history, as it is sent to a peer.
 struct CallLog {
-  bool left = false;  ///< The rank has freed the group, or ended.
+  bool left = false;          ///< The rank has freed the group, or ended.
+  bool is_forgotten = false;  ///< It left so long ago that it knows no more than that.
   std::uint64_t first_call = 0;
   std::vector<std::uint64_t> hashes;  ///< Of each call's signature, from `first_call` on.
   std::map<std::uint64_t, std::string> texts;
   /// In an answer to a query: every alltoallv from this call on has left out the rank that asked.
   std::optional<std::uint64_t> skips_asker_from;
+  /// In an answer to a query: all that the rank has sent to the asker over TCP has arrived there.
+  bool has_delivered = false;
+  /// In an answer to a query: what the rank's process is short of, if anything.
+  std::string shortage;
 
   [[nodiscard]] std::uint64_t calls_started() const { return first_call + hashes.size(); }
   [[nodiscard]] std::string text_of_call(std::uint64_t number) const;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "runtime/base/exiting.hpp"
 #include "runtime/control/control.hpp"
 
 namespace tutti::runtime {
@@ -12,9 +13,11 @@ struct Registry {
   std::set<Control*> controls;
 };
 
-/// Never destroyed, since a static communicator may outlive any other static.
+/// Never destroyed, since a static communicator may outlive any other static. Asking for it allocates
+/// nothing.
 Registry& registry() {
-  static auto* const instance = new Registry;
+  alignas(Registry) static std::array<std::byte, sizeof(Registry)> room;
+  static auto* const instance = new (room.data()) Registry;
   return *instance;
 }
 
@@ -22,6 +25,7 @@ Registry& registry() {
 
 void ProcessHooks::add(Control& control) {
   [[maybe_unused]] static const bool installed = pthread_atfork(before_fork, after_fork, in_child) == 0;
+  watch_for_exit();
   const std::lock_guard lock(registry().mutex);
   registry().controls.insert(&control);
 }
@@ -32,8 +36,11 @@ void ProcessHooks::remove(Control& control) {
 }
 
 void ProcessHooks::at_exit() {
-  const std::lock_guard lock(registry().mutex);
-  for (Control* control : registry().controls) control->say_goodbye();
+  const std::unique_lock lock = try_briefly_to_lock(registry().mutex);
+  if (!lock) return;
+  const Clock::time_point now = Clock::now();
+  for (Control* control : registry().controls) control->begin_to_end();
+  for (Control* control : registry().controls) control->finish_ending(now);
 }
 
 void ProcessHooks::before_fork() {

@@ -1,12 +1,12 @@
 #include "runtime/control/switchboard.hpp"
 
-#include <fmt/format.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
 #include <span>
-#include <system_error>
+
+#include "runtime/base/limits.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -17,24 +17,9 @@ constexpr std::uint64_t waker_token = 0;
 /// Strays can't use up descriptors: only so many callers may wait to greet, and only so long.
 constexpr std::size_t most_callers = 128;
 constexpr auto greeting_time = 60s;
-/// For an address that has another after it. The last one gets as long as the kernel gives it.
-constexpr auto address_time = 5s;
+constexpr auto pause_in_shortage = 2ms;
 
 bool same_secret(const Secret& a, const Secret& b) { return ((a[0] ^ b[0]) | (a[1] ^ b[1])) == 0; }
-
-bool is_connected(int socket) {
-  sockaddr_storage peer{};
-  socklen_t length = sizeof peer;
-  return getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &length) == 0;
-}
-
-std::deque<SocketAddress> network_addresses(const Contact& peer) {
-  std::deque<SocketAddress> addresses;
-  for (const Listeners::Entry& entry : peer.listeners.entries) {
-    if (entry.port != 0) addresses.push_back(SocketAddress::of(entry.address, entry.port));
-  }
-  return addresses;
-}
 
 }  // namespace
 
@@ -63,19 +48,24 @@ void Switchboard::stop() {
 
 void Switchboard::abandon() {
   poller_ = {};
+  waker_ = {};
   listeners_.clear();
   lines_.clear();
-  lines_by_peer_.clear();
+  peers_.clear();
+  dials_.clear();
+  callers_.clear();
   // The thread does not exist in this process, so its handle may be neither joined nor destroyed.
   new (&thread_) std::thread;
 }
 
-void Switchboard::wake() { eventfd_write(waker_.get(), 1); }
+void Switchboard::wake() {
+  insist_on([&] { return eventfd_write(waker_.get(), 1); });
+}
 
 void Switchboard::watch(int descriptor, Token token, int operation, bool writing) {
   epoll_event event{.events = EPOLLIN | (writing ? EPOLLOUT : 0U), .data = {.u64 = token}};
-  if (epoll_ctl(poller_.get(), operation, descriptor, &event) != 0)
-    throw system_failure("can't watch a socket", errno);
+  if (!insist_on([&] { return epoll_ctl(poller_.get(), operation, descriptor, &event); }))
+    throw_system_failure("can't watch a socket", errno);
 }
 
 std::uint16_t Switchboard::listen(const IpAddress& address) {
@@ -86,47 +76,13 @@ std::uint16_t Switchboard::listen(const IpAddress& address) {
   return bound.port();
 }
 
-void Switchboard::connect(const Contact& peer) {
-  if (lines_by_peer_.contains(peer.id)) return;
-  const bool local = peer.machine == self_.machine;
-  start_dial(peer, local ? std::deque{SocketAddress::of_process(peer.id)} : network_addresses(peer), 0);
-}
-
-void Switchboard::dial_link(const Contact& peer, std::uint16_t loopback_port, std::uint64_t group) {
-  const bool local = peer.machine == self_.machine;
-  start_dial(
-      peer,
-      local ? std::deque{SocketAddress::of(IpAddress::loopback(), loopback_port)} : network_addresses(peer),
-      group);
-}
-
-void Switchboard::start_dial(const Contact& peer, std::deque<SocketAddress> addresses, std::uint64_t group) {
-  const Token token = ++last_token_;
-  Line& line = lines_[token];
-  line.peer = peer.id;
-  line.dial = Dial{.greeting = {self_.id, peer.id, peer.secret, group}, .addresses = std::move(addresses)};
-  if (group == 0) lines_by_peer_.emplace(peer.id, token);
-  dial_next(token, line);
-}
-
-void Switchboard::dial_next(Token token, Line& line) {
-  Dial& dial = *line.dial;
-  if (dial.addresses.empty()) return drop(token, "it has no address");
-  const SocketAddress& address = dial.addresses.front();
-  try {
-    line.connection.emplace(make_socket(address));
-    if (::connect(line.connection->socket(), address.get(), address.length) != 0 && errno != EINPROGRESS) {
-      return drop(token, std::generic_category().message(errno));
-    }
-    watch(line.connection->socket(), token, EPOLL_CTL_ADD, true);
-  } catch (const Error& error) {
-    handler_.on_exhausted(error);
-    return drop(token, error.what());
-  }
-  line.wants_to_write = true;
-  line.connection->send(dial.greeting);
-  line.deadline = dial.addresses.size() > 1 ? Clock::now() + address_time : Clock::time_point::max();
-  if (dial.addresses.size() > 1) wake();
+void Switchboard::let_go(std::uint64_t peer) {
+  if (const auto dial = dials_.find({peer, 0}); dial != dials_.end()) erase(dial->second);
+  given_up_.erase({peer, 0});
+  const auto found = peers_.find(peer);
+  if (found == peers_.end()) return;
+  found->second.is_let_go = true;
+  if (found->second.lines.empty()) peers_.erase(found);
 }
 
 void Switchboard::close_socket(Line& line) {
@@ -134,55 +90,65 @@ void Switchboard::close_socket(Line& line) {
   line.connection.reset();
 }
 
-void Switchboard::drop(Token token, const std::string& reason) {
+void Switchboard::erase(Token token) {
   Line& line = lines_.at(token);
   close_socket(line);
-  if (line.dial && !line.dial->addresses.empty()) {
-    Dial& dial = *line.dial;
-    // A busy listener may have taken us for a stray, so the last address gets a few more tries.
-    if (dial.addresses.size() > 1 || dial.retries-- == 0) {
-      dial.failures +=
-          fmt::format("{}{}: {}", dial.failures.empty() ? "" : "; ", dial.addresses.front().text(), reason);
-      dial.addresses.pop_front();
-    }
-    if (!dial.addresses.empty()) return dial_next(token, line);
-  }
-  Line gone = std::move(line);
+  if (line.dial) dials_.erase({line.peer, line.greeting.group});
+  callers_.erase(token);
   lines_.erase(token);
-  std::erase_if(lines_by_peer_, [&](const auto& entry) { return entry.second == token; });
-  const bool connected = lines_by_peer_.contains(gone.peer);
-  if (!gone.dial) {
-    if (gone.peer != 0 && !connected) handler_.on_hang_up(gone.peer);
-  } else if (connected && gone.dial->greeting.group == 0) {
-    for (Packet& packet : gone.dial->held) send(gone.peer, std::move(packet));
-  } else {
-    handler_.on_unreachable(gone.peer, gone.dial->failures.empty() ? reason : gone.dial->failures);
+}
+
+/// The error is 0 if the other end has hung up.
+void Switchboard::drop(Token token, int error, const std::string& reason) {
+  const Line& line = lines_.at(token);
+  if (line.dial) return note_failed_attempt(token, error, reason);
+  const auto found = peers_.find(line.peer);
+  erase(token);
+  if (found == peers_.end()) return;
+  Peer& peer = found->second;
+  const bool was_sending = !peer.lines.empty() && peer.lines.back() == token;
+  std::erase(peer.lines, token);
+  if (!was_sending) return;
+  if (!peer.lines.empty()) {
+    send_kept_frames(peer);
+  } else if (peer.is_let_go) {
+    peers_.erase(found);
+  } else if (peer.contact) {
+    dial_peer(peer, error == 0);
   }
 }
 
+/// It drops no line, since the handler may be sending while that very line is read.
 void Switchboard::flush(Token token, Line& line) {
   const bool left = line.connection->flush();
-  if (left != std::exchange(line.wants_to_write, left))
-    watch(line.connection->socket(), token, EPOLL_CTL_MOD, left);
+  must_pause_ |= line.connection->is_held_up();
+  try {
+    if (left != std::exchange(line.wants_to_write, left))
+      watch(line.connection->socket(), token, EPOLL_CTL_MOD, left);
+  } catch (const Error&) {
+    line.connection->break_off(ENOMEM);
+  }
 }
 
-void Switchboard::queue(Token token, Packet packet) {
-  Line& line = lines_.at(token);
-  if (line.dial) {
-    line.dial->held.push_back(std::move(packet));
-    return;
-  }
-  line.connection->send(std::move(packet));
-  flush(token, line);
+void Switchboard::send_frame(const Peer& peer, Packet frame) {
+  if (peer.lines.empty()) return;
+  Line& line = lines_.at(peer.lines.back());
+  line.connection->send(std::move(frame));
+  flush(peer.lines.back(), line);
+}
+
+void Switchboard::send_kept_frames(const Peer& peer) {
+  for (Packet& frame : peer.session.kept_frames()) send_frame(peer, std::move(frame));
 }
 
 void Switchboard::send(std::uint64_t peer, Packet packet) {
-  const auto first = lines_by_peer_.lower_bound(peer);
-  if (first != lines_by_peer_.end() && first->first == peer) queue(first->second, std::move(packet));
+  const auto found = peers_.find(peer);
+  if (found == peers_.end()) return;
+  send_frame(found->second, found->second.session.frame(std::move(packet), !last_words_.empty()));
 }
 
 void Switchboard::send_to_all(const Packet& packet) {
-  for (const auto& [peer, token] : lines_by_peer_) queue(token, Packet{packet.bytes()});
+  for (const auto& [id, peer] : peers_) send(id, Packet{packet.bytes()});
 }
 
 void Switchboard::send_last_words(const Packet& packet) {
@@ -190,18 +156,18 @@ void Switchboard::send_last_words(const Packet& packet) {
   send_to_all(packet);
 }
 
-bool Switchboard::has_unsent() const {
-  return std::any_of(lines_by_peer_.begin(), lines_by_peer_.end(), [&](const auto& entry) {
-    const Line& line = lines_.at(entry.second);
-    return line.dial || line.wants_to_write;
+bool Switchboard::awaits_receipts() const {
+  return std::ranges::any_of(peers_, [&](const auto& entry) {
+    const auto& [id, peer] = entry;
+    if (peer.is_let_go || !peer.session.awaits_receipt()) return false;
+    const auto dial = dials_.find({id, 0});
+    return !peer.lines.empty() ||
+           (dial != dials_.end() && lines_.at(dial->second).dial->hopeless_at() == WaitingClock::never);
   });
 }
 
 Credentials Switchboard::credentials_of(std::uint64_t peer) const {
-  for (auto [entry, end] = lines_by_peer_.equal_range(peer); entry != end; ++entry) {
-    if (const Line& line = lines_.at(entry->second); line.open()) return line.connection->peer_credentials();
-  }
-  return {};
+  return lines_.at(peers_.at(peer).lines.back()).connection->peer_credentials();
 }
 
 void Switchboard::accept_from(const Descriptor& listener) {
@@ -211,107 +177,125 @@ void Switchboard::accept_from(const Descriptor& listener) {
   watch(socket.get(), token, EPOLL_CTL_ADD, false);
   Line& line = lines_[token];
   line.connection.emplace(std::move(socket));
-  line.deadline = Clock::now() + greeting_time;
-  callers_.push_back(token);
+  line.deadline = clock_.now() + greeting_time;
+  callers_.insert(token);
   serve_line(token);
-  std::erase_if(callers_,
-                [&](Token caller) { return !lines_.contains(caller) || lines_.at(caller).peer != 0; });
-  if (callers_.size() > most_callers) drop(callers_.front(), "too many callers");
+  if (callers_.size() > most_callers) erase(*callers_.begin());
 }
 
-/// Says whether the line now carries packets.
-bool Switchboard::finish_greeting(Token token, Line& line) {
+void Switchboard::finish_greeting(Token token, Line& line) {
   const std::optional<Greeting> greeting = line.connection->receive_greeting();
-  if (!greeting) return false;
+  if (!greeting) return;
   if (greeting->to != self_.id || greeting->from == 0 ||
       (line.dial ? greeting->from != line.peer : !same_secret(greeting->secret, self_.secret))) {
-    throw Error(Cause::transport, "another process answered");
+    throw ConnectionLost(ECONNREFUSED, "another process answered");
   }
-  const std::uint64_t group = line.dial ? line.dial->greeting.group : greeting->group;
   if (line.dial) {
-    for (Packet& packet : line.dial->held) line.connection->send(std::move(packet));
+    dials_.erase({line.peer, line.greeting.group});
     line.dial.reset();
   } else {
+    callers_.erase(token);
     line.peer = greeting->from;
-    line.connection->send(Greeting{.from = self_.id, .to = line.peer, .group = group});
-    if (group == 0) lines_by_peer_.emplace(line.peer, token);
-    if (group == 0 && !last_words_.empty()) line.connection->send(Packet{last_words_});
+    line.greeting = *greeting;
+    line.connection->send(Greeting{.from = self_.id, .to = line.peer, .group = greeting->group});
   }
-  line.deadline = Clock::time_point::max();
+  line.deadline = WaitingClock::never;
+  if (line.greeting.group == 0) open(token, line);
   flush(token, line);
-  if (group == 0) return true;
-  epoll_ctl(poller_.get(), EPOLL_CTL_DEL, line.connection->socket(), nullptr);
-  handler_.on_link_socket(line.peer, group, line.connection->take_socket());
+}
+
+/// The new line takes over, since the peer may have dialed because an older one broke at its end alone.
+void Switchboard::open(Token token, Line& line) {
+  const auto [entry, is_new] = peers_.try_emplace(line.peer);
+  Peer& peer = entry->second;
+  peer.lines.push_back(token);
+  peer.answered_at = clock_.now();
+  peer.address = line.connection->peer_address();
+  given_up_.erase({line.peer, 0});
+  send_kept_frames(peer);
+  if (is_new && !last_words_.empty()) send(line.peer, Packet{last_words_});
+}
+
+void Switchboard::hand_over(Token token, Line& line) {
+  line.connection->throw_if_broken();
+  if (line.wants_to_write) return;
+  watch(line.connection->socket(), token, EPOLL_CTL_DEL, false);
+  handler_.on_link_socket(line.peer, line.greeting.group, line.connection->take_socket());
   lines_.erase(token);
-  return false;
+}
+
+void Switchboard::take_frame(Line& line, Packet frame) {
+  Peer& peer = peers_.at(line.peer);
+  const Session::Header header = peer.session.open(frame);
+  if (header.is_new_packet) {
+    // A malformed packet would be so again, whereas one for which there was no memory should come again.
+    try {
+      handler_.on_packet(line.peer, std::move(frame));
+    } catch (const Error&) {
+      peer.session.note_arrival(header);
+      throw;
+    }
+    peer.session.note_arrival(header);
+  }
+  if (header.wants_receipt) line.connection->send(peer.session.receipt());
 }
 
 void Switchboard::serve_line(Token token) {
   const auto found = lines_.find(token);
-  if (found == lines_.end()) return;
+  if (found == lines_.end() || !found->second.connection) return;
   Line& line = found->second;
+  const auto is_greeted = [&] { return line.peer != 0 && !line.dial; };
   try {
-    // A dial's error shows only once, and reading is what reports it.
-    if (!line.open() && !finish_greeting(token, line)) {
-      if (lines_.contains(token)) flush(token, line);
-      return;
-    }
+    if (!is_greeted()) finish_greeting(token, line);
+    const bool carries_packets = is_greeted() && line.greeting.group == 0;
+    while (std::optional<Packet> frame = carries_packets ? line.connection->receive() : std::nullopt)
+      take_frame(line, std::move(*frame));
     flush(token, line);
-    while (std::optional<Packet> packet = line.connection->receive())
-      handler_.on_packet(line.peer, std::move(*packet));
+    if (is_greeted() && !carries_packets) hand_over(token, line);
+  } catch (const ConnectionLost& loss) {
+    drop(token, loss.error(), loss.what());
   } catch (const Error& error) {
-    drop(token, error.what());
+    // What does not speak our protocol is not the process that we want.
+    drop(token, ECONNREFUSED, error.what());
+  } catch (const std::bad_alloc&) {
+    drop(token, ENOMEM, "out of memory");
   }
 }
 
-Clock::time_point Switchboard::drop_overdue() {
-  const Clock::time_point now = Clock::now();
-  std::vector<Token> overdue;
-  for (const auto& [token, line] : lines_) {
-    if (line.deadline <= now) overdue.push_back(token);
-  }
-  for (const Token token : overdue) {
-    Line& line = lines_.at(token);
-    // A listener that has taken the call is only slow, and would take our hanging up for a death.
-    if (line.dial && is_connected(line.connection->socket())) {
-      line.deadline = Clock::time_point::max();
-    } else {
-      drop(token, "no answer");
-    }
-  }
-  Clock::time_point next = Clock::time_point::max();
-  for (const auto& [token, line] : lines_) next = std::min(next, line.deadline);
-  return next;
+void Switchboard::serve_event(Token token) try {
+  if (eventfd_t ignored = 0; token == waker_token) eventfd_read(waker_.get(), &ignored);
+  if (const auto listener = listeners_.find(token); listener != listeners_.end())
+    accept_from(listener->second);
+  serve_line(token);
+} catch (const Error& error) {
+  handler_.on_shortage(error);
+  must_pause_ = true;
 }
 
 void Switchboard::serve() {
   std::array<epoll_event, 64> events{};
   for (int count = 0;;) {
-    Clock::time_point next = Clock::time_point::max();
-    {
-      const std::lock_guard lock(mutex_);
-      try {
-        for (const epoll_event& event :
-             std::span{events}.first(static_cast<std::size_t>(std::max(count, 0)))) {
-          const Token token = event.data.u64;
-          if (eventfd_t ignored = 0; token == waker_token) eventfd_read(waker_.get(), &ignored);
-          if (const auto listener = listeners_.find(token); listener != listeners_.end())
-            accept_from(listener->second);
-          serve_line(token);
-        }
-        next = drop_overdue();
-      } catch (const std::exception& error) {
-        handler_.on_exhausted(Error(Cause::resource, error.what()));
-        exhausted_ = true;
-      }
-      if (stopping_) return;
+    std::optional<Clock::duration> longest_wait;
+    std::unique_lock lock(mutex_);
+    try {
+      for (const epoll_event& event : std::span{events}.first(static_cast<std::size_t>(std::max(count, 0))))
+        serve_event(event.data.u64);
+      if (const Time next = serve_deadlines(); next != WaitingClock::never)
+        longest_wait = std::clamp<Clock::duration>(next - clock_.now(), {}, WaitingClock::longest_sleep);
+      handler_.after_round();
+    } catch (const std::exception&) {
+      // There was no memory. What was not served is still ready or due.
+      longest_wait = WaitingClock::longest_sleep;
+      must_pause_ = true;
     }
-    // What could not be served is still ready, and would have us spin.
-    if (std::exchange(exhausted_, false)) std::this_thread::sleep_for(20ms);
-    const auto wait =
-        std::chrono::ceil<std::chrono::milliseconds>(std::max(next - Clock::now(), Clock::duration{}));
-    count = epoll_wait(poller_.get(), events.data(), events.size(),
-                       next == Clock::time_point::max() ? -1 : static_cast<int>(wait.count()));
+    if (stopping_) return;
+    const bool pauses = std::exchange(must_pause_, false);
+    lock.unlock();
+    if (pauses) std::this_thread::sleep_for(pause_in_shortage);
+    count = epoll_wait(
+        poller_.get(), events.data(), events.size(),
+        longest_wait ? static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(*longest_wait).count())
+                     : -1);
   }
 }
 

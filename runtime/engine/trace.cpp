@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "compiler/base/process_mutex.hpp"
 #include "runtime/base/text.hpp"
 #include "runtime/engine/trace_file.hpp"
 
@@ -39,9 +40,10 @@ std::string_view action_of(const Plan& plan, const Plan::Operation& operation) {
   return operation.opcode == Opcode::local ? "copy" : "recv";
 }
 
+compiler::ProcessMutex open_files_mutex;
+
 /// A process may exit without freeing its groups.
 struct OpenFiles {
-  std::mutex mutex;
   std::map<std::string, std::shared_ptr<TraceFile>> by_path;
 
   ~OpenFiles() {
@@ -55,8 +57,8 @@ struct OpenFiles {
 
 std::shared_ptr<TraceFile> open_trace_file(const Settings& settings) {
   if (settings.trace_file.empty()) return nullptr;
+  const std::lock_guard lock(open_files_mutex);
   static OpenFiles files;
-  const std::lock_guard lock(files.mutex);
   std::shared_ptr<TraceFile>& file = files.by_path[settings.trace_file];
   if (!file) file = std::make_shared<TraceFile>(settings);
   return file;

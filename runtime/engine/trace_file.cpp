@@ -8,6 +8,9 @@
 #include <array>
 #include <charconv>
 
+#include "runtime/base/exiting.hpp"
+#include "runtime/base/limits.hpp"
+
 namespace tutti::runtime {
 namespace {
 
@@ -79,8 +82,8 @@ void TraceFile::add(std::string_view events) {
 void TraceFile::flush() {
   // A forked child must not write its parent's events again.
   if (getpid() != owner_) return;
-  const std::lock_guard lock(mutex_);
-  if (buffer_.empty()) return;
+  const std::unique_lock lock = is_exiting() ? try_briefly_to_lock(mutex_) : std::unique_lock(mutex_);
+  if (!lock || buffer_.empty()) return;
   try {
     append_buffer();
   } catch (const Error& error) {
@@ -111,6 +114,7 @@ void TraceFile::append_buffer() {
 }
 
 void TraceFile::write_at(off_t offset, std::string_view text) const {
+  require_room_in_file(offset + text.size(), "a trace");
   while (!text.empty()) {
     const ssize_t written = pwrite(file_.get(), text.data(), text.size(), offset);
     if (written < 0 && errno == EINTR) continue;

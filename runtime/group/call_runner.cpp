@@ -143,7 +143,7 @@ Stall CallRunner::describe_stall(const Program& program) {
     std::string what = fmt::format("to {} rank {} over {}", awaited.sending() ? "send to" : "receive from",
                                    awaited.link->peer(), name_of(awaited.link->transport()));
     if (awaited.operation != nullptr) what += " at " + place_of(plan, *awaited.operation);
-    stall.waits.push_back({awaited.link->peer(), std::move(what)});
+    stall.waits.push_back({awaited.link->peer(), std::move(what), awaited.link->transport()});
   }
   return stall;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "compiler/base/hash.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/engine/trace.hpp"
 #include "runtime/transport/verbs/verbs_link.hpp"
 
@@ -45,6 +46,8 @@ Endpoint::Endpoint(Settings settings, Options options)
 Devices& Endpoint::devices(std::span<const Contact> job) {
   const std::lock_guard lock(mutex_);
   if (!devices_ && !why_no_device_) {
+    // What is found now holds for good, and libibverbs takes a moment without descriptors for no device.
+    require_spare_descriptors(4, "to look for RDMA devices");
     try {
       devices_ = find_devices(settings_, options_.verbs, contact_, job);
     } catch (const Declined& reason) {

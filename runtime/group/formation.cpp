@@ -7,6 +7,8 @@
 #include <sstream>
 
 #include "compiler/base/hash.hpp"
+#include "runtime/base/start_deadline.hpp"
+#include "runtime/topology/crowding.hpp"
 #include "runtime/topology/place_table.hpp"
 
 namespace tutti::runtime {
@@ -17,6 +19,7 @@ struct Introduction {
   std::uint64_t group = 0;
   std::uint64_t agreement = 0;
   CpuSet cpus;
+  CpuQuotas quotas;
   Place place;
   std::int32_t rank = 0;
   std::int32_t size = 0;
@@ -112,14 +115,10 @@ void check_distinct(const std::vector<Introduction>& all) {
 }
 
 void find_crowding(const std::vector<Introduction>& all, Members& members) {
-  std::map<std::uint64_t, std::pair<CpuSet, std::size_t>> machines;
-  for (const Introduction& entry : all) {
-    auto& [cpus, ranks] = machines[entry.contact.machine];
-    cpus |= entry.cpus;
-    ++ranks;
-  }
+  std::map<std::uint64_t, MachineLoad> machines;
+  for (const Introduction& entry : all) machines[entry.contact.machine].add_rank(entry.cpus, entry.quotas);
   for (const auto& [machine, load] : machines) {
-    if (load.second <= load.first.count() || load.first.all()) continue;
+    if (!load.is_crowded()) continue;
     members.crowded = true;
     members.crowded_here |= machine == all[members.rank].contact.machine;
   }
@@ -152,10 +151,12 @@ std::shared_ptr<const PlaceTable> meet_other_machines(const Bootstrap& bootstrap
   const Introduction& own = introductions[bootstrap.rank];
   Reachability mine{.place = own.place.in_host};
   const std::optional<Error> failure = failure_of([&] {
-    mine.listeners = endpoint.control().listen_outside(
-        choose_addresses(endpoint.settings().interface, endpoint.options().route));
-    if (mine.place == PlaceInHost{} && are_bound_apart(introductions, own))
-      mine.place = discover_places({&own.cpus, 1}).front();
+    outlast_shortage(endpoint.settings(), [&] {
+      mine.listeners = endpoint.control().listen_outside(
+          choose_addresses(endpoint.settings().interface, endpoint.options().route));
+      if (mine.place == PlaceInHost{} && are_bound_apart(introductions, own))
+        mine.place = discover_places({&own.cpus, 1}).front();
+    });
   });
   mine.failed = failure ? 1 : 0;
   const std::vector<Reachability> all = gather(bootstrap, mine);
@@ -196,6 +197,7 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
                                   setup.agreement);
     mine.contact = setup.endpoint->contact();
     mine.place = stated_place(setup.endpoint->settings());
+    if (bootstrap.size > 1) mine.quotas = own_cpu_quotas();
     mine.group = random_word() | 1;
     mine.agreement = compiler::Hash{}.add(setup.agreement).value();
   });
@@ -215,6 +217,7 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
                     ? places_on_one_machine(all)
                     : meet_other_machines(bootstrap, *setup.endpoint, all, contacts);
   Members members{.group = all[0].group,
+                  .lineage = {all[0].group},
                   .rank = bootstrap.rank,
                   .contacts = std::make_shared<const std::vector<Contact>>(std::move(contacts)),
                   .place_table = std::move(places)};

@@ -9,6 +9,7 @@ namespace {
 constexpr int quick_spins = 200;
 /// How long compiled code may wait for one transfer before the step's others get their turn.
 constexpr Clock::duration relief_time = std::chrono::microseconds{200};
+constexpr Clock::duration wait_time_at_exit = std::chrono::seconds{2};
 
 }  // namespace
 
@@ -17,7 +18,7 @@ Group::Group(std::shared_ptr<Endpoint> endpoint, Members members)
       poller_(endpoint->poller()),
       endpoint_(std::move(endpoint)),
       members_(std::move(members)),
-      record_(endpoint_->control().join(members_.group)),
+      record_(endpoint_->control().join(members_.group, members_.lineage.serial(), members_.size())),
       runner_(*endpoint_, members_, record_),
       watchdog_(*endpoint_, members_, record_) {
   busy_.store(runner_.is_traced(), std::memory_order_relaxed);
@@ -41,8 +42,7 @@ void Group::run(Program& program, const void* input, void* output, bool persiste
       return;
   } catch (...) {
     const Lock lock = lock_.take();
-    fail_with_current_exception(&program);
-    throw_failure();
+    handle_current_exception();
   }
   Request request{.program = &program,
                   .input = input,
@@ -83,6 +83,7 @@ void Group::set_offloader(std::unique_ptr<Offloader> offloader) {
 void Group::start(Request& request) {
   const Lock lock = lock_.take();
   enqueue(request);
+  if (fault_) return leave_to_poller(ProgressThread::Urgency::now);
   try {
     // A call that the network card has needs no thread.
     if (runner_.post(queue_)) return note_pending_calls();
@@ -90,11 +91,18 @@ void Group::start(Request& request) {
     const bool is_short = runner_.connect(*queue_.front()) && !queue_.front()->program->has_long_step();
     if (is_short || !poller_.uses_thread()) run_queue();
     if (queue_.empty()) return note_empty_queue();
-    note_pending_calls();
-    poller_.ask_thread(is_short ? ProgressThread::Urgency::soon : ProgressThread::Urgency::now);
+    leave_to_poller(is_short ? ProgressThread::Urgency::soon : ProgressThread::Urgency::now);
   } catch (...) {
-    fail_with_current_exception(queue_.empty() ? nullptr : queue_.front()->program);
+    handle_current_exception();
+    if (!failure_) leave_to_poller(ProgressThread::Urgency::now);
   }
+}
+
+void Group::leave_to_poller(ProgressThread::Urgency urgency) try {
+  note_pending_calls();
+  poller_.ask_thread(urgency);
+} catch (...) {
+  handle_current_exception();
 }
 
 bool Group::test(Request& request) {
@@ -122,7 +130,7 @@ void Group::await(const Request& request, const Waiter& waiter) {
     if (request.pending()) poller_.wait(*this, request, waiter.is_first ? wakeups_ : own_wakeups);
   } catch (...) {
     const Lock lock = lock_.take();
-    fail_with_current_exception(request.program);
+    handle_current_exception();
   }
   if (request.state.load(std::memory_order_acquire) == Request::State::failed) throw_failure();
 }
@@ -130,6 +138,7 @@ void Group::await(const Request& request, const Waiter& waiter) {
 Clock::duration Group::advance(Wakeups* wakeups) try {
   // Another thread may have finished the last call, and the next one then runs without the lock.
   if (queue_.empty()) return {};
+  if (fault_) return await_explanation(wakeups);
   if (wakeups != nullptr) runner_.arm(*wakeups);
   run_queue();
   const Clock::duration idle = queue_.empty() ? Clock::duration{} : watch_for_stall();
@@ -137,7 +146,7 @@ Clock::duration Group::advance(Wakeups* wakeups) try {
   if (queue_.empty()) note_empty_queue();
   return idle;
 } catch (...) {
-  fail_with_current_exception(queue_.empty() ? nullptr : queue_.front()->program);
+  handle_current_exception();
   return {};
 }
 
@@ -167,11 +176,21 @@ Clock::duration Group::watch_for_stall() {
   return idle;
 }
 
-void Group::fail_with_current_exception(const Program* program) {
+Clock::duration Group::await_explanation(Wakeups* wakeups) {
+  const Clock::duration waited = idle_timer_.look(0);
+  if (wakeups != nullptr) wakeups->doorbell = true;
+  const std::optional<Error> cause = watchdog_.explain(*fault_, *queue_.front()->program, waited);
+  if (cause) fail(*cause);
+  return cause ? Clock::duration{} : waited;
+}
+
+void Group::handle_current_exception() {
   try {
     throw;
   } catch (const LinkFault& fault) {
-    fail(program == nullptr ? Error(fault) : watchdog_.explain(fault, *program));
+    fault_ = fault;
+    idle_timer_.reset();
+    watchdog_.inquire(fault);
   } catch (const Error& error) {
     fail(error);
   } catch (const std::bad_alloc&) {
@@ -181,6 +200,25 @@ void Group::fail_with_current_exception(const Program* program) {
   } catch (...) {
     fail(Error(Cause::argument, "a callback threw"));
   }
+}
+
+bool Group::can_be_freed() const { return !is_exiting() && waiters_ == 0 && !is_inherited(); }
+
+void Group::wait_at_exit(const Request& request) noexcept {
+  if (!request.pending() || is_inherited()) return;
+  // If this thread holds the lock, no other will get it either.
+  const Lock lock = lock_.try_briefly();
+  if (!lock) return;
+  const bool may_advance =
+      waiters_ == 0 && poller_.is_usable_at_exit() && endpoint_->control().is_usable_at_exit();
+  for (const auto deadline = Clock::now() + wait_time_at_exit;
+       may_advance && !queue_.empty() && request.pending() && Clock::now() < deadline;) {
+    if (advance(nullptr) > relief_time) std::this_thread::sleep_for(relief_time);
+  }
+  if (!request.pending()) return;
+  // The calls stay pending, so that another thread that waits for one goes on waiting and throws nothing.
+  queue_.clear();
+  failure_ = Error(Cause::argument, "the process began to exit while a call was pending");
 }
 
 void Group::abort(const Error& reason) {

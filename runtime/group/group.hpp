@@ -42,6 +42,15 @@ class Group {
   bool test(Request& request);
   void wait(Request& request);
 
+  /// Whether this process is a forked child of the one that made the group.
+  [[nodiscard]] bool is_inherited() const { return endpoint_->control().is_in_forked_child(); }
+  /// False if the group must not be freed, because it may be in use or its locks may never come free: in a
+  /// forked child, at the process's exit, and while a call waits.
+  [[nodiscard]] bool can_be_freed() const;
+  /// At the process's exit: gives a pending call a moment to finish, and else sees to it that no thread
+  /// touches its buffers again. The request itself must stay.
+  void wait_at_exit(const Request& request) noexcept;
+
   /// Fails the group on every rank, for a reason that lies outside the runtime.
   void abort(const Error& reason);
   void throw_if_failed();
@@ -75,11 +84,14 @@ class Group {
   /// Returns for how long the group has been idle. With `wakeups`, it first arranges for the awaited links to
   /// end a sleep.
   Clock::duration advance(Wakeups* wakeups);
+  void leave_to_poller(ProgressThread::Urgency urgency);
   void run_queue();
   void note_pending_calls();
   void note_empty_queue();
   Clock::duration watch_for_stall();
-  void fail_with_current_exception(const Program* program);
+  Clock::duration await_explanation(Wakeups* wakeups);
+  /// Fails the group, or for a link's fault begins to find its cause.
+  void handle_current_exception();
   void fail(const Error& error);
 
   /// Set while there are queued calls, after a failure, and always in a traced group. While it is clear, no
@@ -97,7 +109,8 @@ class Group {
 
   PollingMutex lock_;
   std::deque<Request*> queue_;
-  bool listed_ = false;  ///< With the poller.
+  bool listed_ = false;             ///< With the poller.
+  std::optional<LinkFault> fault_;  ///< Of the first call in the queue, until its cause is known.
   std::optional<Error> failure_;
   std::atomic<int> waiters_{0};
   Wakeups wakeups_;  ///< The first waiter's, kept so that waiting allocates nothing.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "runtime/base/limits.hpp"
 #include "runtime/transport/shm/shm_link.hpp"
 #include "runtime/transport/short_bytes.hpp"
 #include "runtime/transport/tcp/tcp_link.hpp"
@@ -24,12 +25,18 @@ class Links::Attempt final : private Handshake {
 
   /// The link, once it is ready.
   std::unique_ptr<Link> advance() {
+    if (next_try_ && Clock::now() < *next_try_) return nullptr;
     while (turn_ < candidates_.size()) {
       try {
         if (!link_) link_ = links_.make_link(candidates_[turn_], peer_);
         return link_->connect(*this) ? announce_ready() : nullptr;
       } catch (const Declined& declined) {
         give_up(declined);
+      } catch (const Shortage& shortage) {
+        // The watchdog ends the call if it lasts.
+        links_.endpoint_.control().note_shortage(shortage);
+        next_try_ = Clock::now() + pause_in_shortage;
+        return nullptr;
       }
     }
     throw Error(
@@ -40,6 +47,7 @@ class Links::Attempt final : private Handshake {
 
  private:
   enum class Word : std::uint8_t { note, absent, broken };
+  static constexpr std::chrono::milliseconds pause_in_shortage{10};
 
   void tell(Word word, Packet body) {
     Packet note;
@@ -93,6 +101,7 @@ class Links::Attempt final : private Handshake {
   std::uint8_t turn_ = 0;
   std::unique_ptr<Link> link_;
   std::string reasons_;
+  std::optional<Clock::time_point> next_try_;
   bool peer_declined_ = false;
   bool deserves_warning_ = false;
 };
@@ -127,6 +136,7 @@ bool Links::connect(const std::vector<int>& peers) {
   }
   std::erase_if(attempts_, [&](const auto& entry) {
     std::unique_ptr<Link> link = entry.second->advance();
+    if (link) ++activity_;
     return link && ready_.emplace(entry.first, std::move(link)).second;
   });
   return attempts_.empty();

@@ -2,11 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "compiler/base/hash.hpp"
 
 namespace tutti::runtime {
+
+Lineage Lineage::child(std::uint64_t salt) const {
+  const bool is_largest = salt > largest_salt;
+  return {compiler::Hash{}.add(hash_of_rest).add(is_largest).add(std::min(salt, largest_salt)).value(),
+          std::max(salt, largest_salt)};
+}
 
 std::vector<int> Members::hosts() const {
   std::map<std::uint64_t, int> numbers;
@@ -30,6 +37,7 @@ Members Members::subset(std::span<const int> ranks, std::uint64_t salt) const {
     id.add(of);
   }
   result.group = id.value() | 1;
+  result.lineage = salt >> 32 == 0 ? lineage.child(salt) : Lineage{result.group};
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/base/doorbell.hpp"
+#include "runtime/base/exiting.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/group/progress_thread.hpp"
 
@@ -25,6 +26,9 @@ class Poller {
   void add(Group& group);
   void remove(Group& group);
   [[nodiscard]] bool has_groups() const { return has_groups_.load(std::memory_order_relaxed); }
+
+  /// At the process's exit: false if the thread that exits may have been interrupted in here.
+  bool is_usable_at_exit() { return try_briefly_to_lock(mutex_).owns_lock(); }
 
   [[nodiscard]] bool uses_thread() const { return uses_thread_; }
   /// Has the progress thread, if one is used, look at the list.

@@ -11,7 +11,8 @@ namespace tutti::runtime {
 struct Stall {
   struct Wait {
     int peer = 0;
-    std::string what;  ///< Such as "to receive from rank 3 at ring.tutti:7".
+    std::string what;                    ///< Such as "to receive from rank 3 at ring.tutti:7".
+    std::optional<Transport> transport;  ///< Empty while the link is being set up.
   };
 
   const Signature& call;
@@ -28,8 +29,10 @@ class Watchdog {
   void reset() {
     next_check_ = first_check;
     next_query_ = first_query;
+    queries_ = 0;
     warned_ = false;
     doubt_since_.reset();
+    outrun_until_.clear();
   }
 
   [[nodiscard]] bool is_due(Clock::duration idle) const {
@@ -39,8 +42,11 @@ class Watchdog {
   /// Throws if the call can never finish, or has run out of time.
   void check(Clock::duration idle, const Stall& stall);
 
-  /// The cause behind a link's fault, if its peer or the group can tell within a moment; else the fault.
-  Error explain(const LinkFault& fault, const Program& program);
+  /// Asks the peer for the story behind a link's fault.
+  void inquire(const LinkFault& fault);
+  /// That story, if the peer or the group has told it; the fault itself, once they have had time to; and
+  /// until then nothing.
+  std::optional<Error> explain(const LinkFault& fault, const Program& program, Clock::duration waited);
 
  private:
   static constexpr std::chrono::milliseconds first_check{100};
@@ -50,9 +56,14 @@ class Watchdog {
   std::optional<Error> find_death(int peer, const Signature& call);
   [[nodiscard]] std::optional<Error> find_departure(int peer, const std::optional<CallLog>& theirs,
                                                     const Signature& call) const;
+  [[nodiscard]] Error absence_of(int peer, std::string_view what, const Signature& call) const;
   [[nodiscard]] std::optional<Error> find_skip(int peer, const std::optional<CallLog>& theirs,
                                                const Stall& stall) const;
-  void check_peer(int peer, Clock::duration idle, const Stall& stall);
+  void check_peer(const Stall::Wait& wait, Clock::duration idle, const Stall& stall);
+  void check_if_outrun(const Stall::Wait& wait, const CallLog& theirs, Clock::duration idle,
+                       const Stall& stall);
+  void check_shortage(Clock::duration idle, const Stall& stall);
+  std::string state_of(int peer);
   void check_bystanders(const Stall& stall);
   std::string report(Clock::duration idle, const Stall& stall);
   [[nodiscard]] std::uint64_t call_number() const { return record_.history.calls_started() - 1; }
@@ -63,7 +74,9 @@ class Watchdog {
   const Control::Record& record_;
   Clock::duration next_check_ = first_check;
   Clock::duration next_query_ = first_query;
+  std::size_t queries_ = 0;
   std::optional<Clock::duration> doubt_since_;
+  std::map<int, Clock::duration> outrun_until_;  ///< For each peer that is far ahead, how long to wait.
   bool warned_ = false;
 };
 

@@ -14,15 +14,24 @@
 
 #include "compiler/backends/guard.hpp"
 #include "compiler/backends/llvm/plugin.hpp"
+#include "compiler/base/process_mutex.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/jit/object_cache.hpp"
 
 namespace tutti::runtime {
 namespace {
 
+/// LLVM ends the process when an allocation fails, so it is only called with memory to spare. Debian's LLVM
+/// 19 and the libraries that it needs map 190 MiB, and compiling takes a few more.
+constexpr std::size_t room_to_load = std::size_t{320} << 20;
+constexpr std::size_t room_to_compile = std::size_t{64} << 20;
+constexpr std::size_t room_per_statement = std::size_t{256} << 10;
+
+compiler::ProcessMutex plugin_mutex;
+compiler::ProcessMutex code_mutex;
+
 struct State {
-  std::mutex plugin_mutex;
   std::map<std::pair<std::string, bool>, compiler::JitPlugin*> plugins;  ///< By the settings that shape one.
-  std::mutex code_mutex;
   std::map<std::string, engine::Advance> code;
 };
 
@@ -55,11 +64,19 @@ std::string find_plugin() {
   return TUTTI_JIT_FILE;
 }
 
+void require_room(std::size_t bytes) {
+  if (has_room_for(bytes)) return;
+  throw std::runtime_error(
+      fmt::format("LLVM needs {} MiB of memory to spare; see `ulimit -v` and `ulimit -d`", bytes >> 20));
+}
+
 /// Needs the plug-in's mutex.
 compiler::JitPlugin& open_plugin(const Settings& settings) {
   const bool generic_cpu = settings.text_of("TUTTI_JIT_CPU") == "generic";
   compiler::JitPlugin*& plugin = state().plugins[{settings.jit_plugin, generic_cpu}];
   if (plugin != nullptr) return *plugin;
+  require_room(room_to_load);
+  require_spare_descriptors(2, "to load the JIT");
   const std::string path = settings.jit_plugin.empty() ? find_plugin() : settings.jit_plugin;
   void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, compiler::open_jit_plugin_symbol);
@@ -71,17 +88,21 @@ compiler::JitPlugin& open_plugin(const Settings& settings) {
 }
 
 template <class Work>
-auto with_plugin(const Settings& settings, Work work) {
-  const std::lock_guard lock(state().plugin_mutex);
+auto with_plugin(const Settings& settings, std::size_t statements, Work work) {
+  const std::lock_guard lock(plugin_mutex);
   try {
-    return work(open_plugin(settings));
+    compiler::JitPlugin& plugin = open_plugin(settings);
+    require_room(room_to_compile + statements * room_per_statement);
+    return work(plugin);
+  } catch (const Shortage&) {
+    throw;
   } catch (const std::runtime_error& error) {
     throw Error(Cause::unavailable, fmt::format("the JIT is not available: {}", error.what()));
   }
 }
 
 engine::Advance known_code(const std::string& key) {
-  const std::lock_guard lock(state().code_mutex);
+  const std::lock_guard lock(code_mutex);
   const auto found = state().code.find(key);
   return found == state().code.end() ? nullptr : found->second;
 }
@@ -100,7 +121,7 @@ JitCode load_or_compile(compiler::JitPlugin& plugin, const compiler::Blueprint& 
 }  // namespace
 
 std::string require_jit(const Settings& settings) {
-  return with_plugin(settings, [](compiler::JitPlugin& plugin) {
+  return with_plugin(settings, 0, [](compiler::JitPlugin& plugin) {
     const std::string environment = plugin.environment();
     return environment.substr(0, environment.find('\n'));
   });
@@ -109,14 +130,14 @@ std::string require_jit(const Settings& settings) {
 JitCode jit_compile(const compiler::Program& program, const Settings& settings) {
   const compiler::Blueprint blueprint = compiler::make_blueprint(program);
   const std::string key = key_of(blueprint);
-  return with_plugin(settings, [&](compiler::JitPlugin& plugin) -> JitCode {
+  return with_plugin(settings, blueprint.nodes.size(), [&](compiler::JitPlugin& plugin) -> JitCode {
     if (const engine::Advance code = known_code(key)) return {code, CodeSource::memory};
     if (state().code.size() >= max_compiled_programs) {
       throw std::runtime_error(
           fmt::format("this process has compiled its limit of {} programs", max_compiled_programs));
     }
     const JitCode code = load_or_compile(plugin, blueprint, key, settings);
-    const std::lock_guard lock(state().code_mutex);
+    const std::lock_guard lock(code_mutex);
     state().code[key] = code.advance;
     return code;
   });
@@ -127,9 +148,9 @@ engine::Advance find_compiled(const compiler::Program& program) {
 }
 
 std::string jit_listing(const compiler::Program& program, const Settings& settings) {
-  return with_plugin(settings, [&](compiler::JitPlugin& plugin) {
-    return plugin.listing(compiler::make_blueprint(program));
-  });
+  const compiler::Blueprint blueprint = compiler::make_blueprint(program);
+  return with_plugin(settings, blueprint.nodes.size(),
+                     [&](compiler::JitPlugin& plugin) { return plugin.listing(blueprint); });
 }
 
 }  // namespace tutti::runtime

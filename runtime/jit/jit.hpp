@@ -18,8 +18,8 @@ inline constexpr std::size_t max_compiled_programs = 4096;
 
 /// All of these are thread-safe, and take programs that are attached to their links.
 
-/// Loads the plug-in. Throws `Error` with `Cause::unavailable`, saying why, if there is no JIT. Returns what
-/// it compiles for.
+/// Loads the plug-in. Throws `Error` with `Cause::unavailable`, saying why, if there is no JIT, and a
+/// `Shortage` if there may be one later. Returns what it compiles for.
 std::string require_jit(const Settings& settings);
 
 /// Throws as `require_jit` does.

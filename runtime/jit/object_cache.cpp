@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "compiler/base/hash.hpp"
+#include "runtime/base/limits.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -86,6 +87,7 @@ void ObjectCache::store(std::string_view key, std::string_view object) const {
   if (!folder_) return;
   const std::string rest = heading(key).append(object);
   const std::string entry = checksum(rest) + rest;
+  if (entry.size() > longest_file()) return;
   const std::string draft = fmt::format("{}{:016x}.draft", prefix, random_word());
   const Descriptor file{
       openat(folder_.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR)};

@@ -9,6 +9,7 @@
 #include <tutti/error.hpp>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/base/process_mutex.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "dsl/diagnostic.hpp"
 #include "dsl/suggest.hpp"
@@ -16,6 +17,8 @@
 
 namespace tutti::api {
 namespace {
+
+compiler::ProcessMutex texts_mutex;
 
 using compiler::Parameters;
 
@@ -140,9 +143,8 @@ std::vector<SharedAlgorithm> algorithms_in_list(std::string_view list) {
 }
 
 std::string_view intern(std::string_view text) {
-  static std::mutex mutex;
   static auto& texts = *new std::set<std::string, std::less<>>;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(texts_mutex);
   const auto found = texts.find(text);
   return found == texts.end() ? *texts.emplace(text).first : *found;
 }

@@ -8,6 +8,7 @@
 #include <tutti/error.hpp>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/base/process_mutex.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/expand/levels_hash.hpp"
 #include "compiler/pipeline.hpp"
@@ -23,6 +24,8 @@ constexpr std::size_t operations_per_generation = std::size_t{1} << 17;
 /// What an empty plan weighs, in operations.
 constexpr std::size_t plan_overhead = 32;
 
+compiler::ProcessMutex caches_mutex;
+
 /// Threads that miss at once each make the value, which is better than all waiting for a slow one.
 template <class Value>
 class SharedCache {
@@ -30,7 +33,7 @@ class SharedCache {
   explicit SharedCache(std::size_t capacity) : values_(capacity) {}
 
   std::shared_ptr<const Value> get(std::uint64_t key, const auto& make, const auto& weigh) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(caches_mutex);
     if (std::shared_ptr<const Value> known = values_.find(key)) return known;
     lock.unlock();
     std::shared_ptr<const Value> made = make();
@@ -40,7 +43,6 @@ class SharedCache {
   }
 
  private:
-  std::mutex mutex_;
   Generations<const Value> values_;
 };
 

@@ -12,12 +12,16 @@
 #include <utility>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/base/process_mutex.hpp"
 #include "compiler/catalog/catalog.hpp"
 #include "compiler/expand/constant.hpp"
 #include "dsl/diagnostic.hpp"
 
 namespace tutti::api {
 namespace {
+
+/// One for all recipes, since those of the built-in rules belong to the process.
+compiler::ProcessMutex made_mutex;
 
 using compiler::Parameters;
 
@@ -69,7 +73,6 @@ struct Recipe::State {
   Parameters parameters;
   std::optional<dsl::Definition> loaded;
   std::string built_in_name;  ///< Where nothing is loaded.
-  std::mutex mutex;
   std::map<Parameters, SharedAlgorithm> made;
 
   [[nodiscard]] const dsl::Definition& definition() const {
@@ -113,7 +116,7 @@ std::uint64_t Recipe::identity() const {
 SharedAlgorithm Recipe::algorithm(std::uint64_t bytes, int size) const try {
   State& state = *state_;
   const Parameters values = values_for(state.parameters, bytes, size);
-  const std::lock_guard lock(state.mutex);
+  const std::lock_guard lock(made_mutex);
   if (const auto known = state.made.find(values); known != state.made.end()) return known->second;
   if (state.made.size() == most_algorithms_kept) state.made.clear();
   return state.made.emplace(values, make_algorithm(state.definition(), values)).first->second;

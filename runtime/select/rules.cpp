@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "compiler/base/hash.hpp"
+#include "compiler/base/process_mutex.hpp"
 #include "runtime/base/text.hpp"
 
 namespace tutti::api {
@@ -16,6 +17,9 @@ namespace tutti::api {
 std::map<std::string_view, std::string_view> embedded_rules();
 
 namespace {
+
+/// A `fork` must not find the built-in rules half read.
+compiler::ProcessMutex reading_mutex;
 
 bool agrees(std::optional<bool> wanted, bool fact) { return wanted.value_or(fact) == fact; }
 
@@ -90,11 +94,13 @@ bool Condition::matches(const GroupFacts& group, bool is_uneven) const {
 }
 
 const Rules& built_in_rules() {
+  const std::lock_guard lock(reading_mutex);
   static const Rules& rules = read_embedded("rules.toml");
   return rules;
 }
 
 const Rules& built_in_host_rules() {
+  const std::lock_guard lock(reading_mutex);
   static const Rules& rules = read_embedded("host_rules.toml");
   return rules;
 }

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "runtime/base/limits.hpp"
 #include "runtime/topology/place.hpp"
 
 namespace tutti::runtime {
@@ -66,6 +67,8 @@ std::int32_t smallest_holding(const std::vector<CpuSet>& objects, const CpuSet& 
 
 std::vector<PlaceInHost> discover_places(std::span<const CpuSet> bindings) {
   std::vector<PlaceInHost> places(bindings.size());
+  // Ranks that look a machine up each by itself must all find the same.
+  require_spare_descriptors(4, "to ask hwloc about this machine");
   const Topology topology = load_topology();
   if (!topology) return places;
   const std::vector<CpuSet> sockets = cpus_of_each(topology.get(), HWLOC_OBJ_PACKAGE);

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstdlib>
 #include <string_view>
@@ -52,10 +53,13 @@ PlaceInHost parse_place(const std::string& whole) {
 }  // namespace
 
 CpuSet own_cpus() {
-  cpu_set_t allowed;
+  // The kernel refuses a set that is smaller than its own, which has room for up to 8,192 CPUs.
+  std::array<cpu_set_t, 8> allowed;
   CpuSet cpus;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cpus.set();
-  for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) cpus[cpu] = CPU_ISSET(cpu, &allowed);
+  if (sched_getaffinity(0, sizeof allowed, allowed.data()) != 0 ||
+      CPU_COUNT(allowed.data()) != CPU_COUNT_S(sizeof allowed, allowed.data()))
+    return cpus.set();
+  for (std::size_t cpu = 0; cpu < cpus.size(); ++cpu) cpus[cpu] = CPU_ISSET(cpu, allowed.data());
   return cpus;
 }
 

@@ -14,7 +14,7 @@ namespace tutti::runtime {
 /// By the operating system's numbers. It is as large as the C library's own set.
 using CpuSet = std::bitset<1024>;
 
-/// The CPUs that the calling thread may run on; all, if the system has too many to say.
+/// The CPUs that the calling thread may run on; all, if one of them is beyond the set.
 CpuSet own_cpus();
 
 /// Plain bytes, since it travels through the launcher's exchange.

@@ -11,7 +11,7 @@
 #include <fstream>
 #include <tutti/memory.hpp>
 
-#include "tests/cluster/processes.hpp"
+#include "tests/support/processes.hpp"
 #include "tests/support/usage.hpp"
 
 namespace tutti::testing {

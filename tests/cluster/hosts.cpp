@@ -1,42 +1,14 @@
-// Jobs that span hosts, and the rendezvous at MASTER_ADDR. These run under isolated.sh.
+// Jobs that span hosts. These run under isolated.sh.
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <list>
 
-#include "runtime/bootstrap/launcher.hpp"
-#include "tests/cluster/processes.hpp"
+#include "runtime/topology/place.hpp"
+#include "tests/support/processes.hpp"
 
 namespace tutti::testing {
 namespace {
-
-using runtime::Descriptor;
-using runtime::IpAddress;
-using runtime::SocketAddress;
-
-using Outputs = std::vector<std::string>;
-
-/// A process for each set of variables. `body` gets its place in the list.
-Outputs run_each(const std::vector<Variables>& variables, const std::function<void(int)>& body) {
-  std::list<Process> processes;
-  for (int i = 0; i < std::ssize(variables); ++i) processes.emplace_back(variables[i], [&] { body(i); });
-  Outputs outputs;
-  for (Process& process : processes) outputs.push_back(process.finish());
-  return outputs;
-}
-
-std::vector<Variables> job_at(const std::string& master, int size, const Variables& more = {}) {
-  std::vector<Variables> job(size, more);
-  for (int rank = 0; rank < size; ++rank) job[rank].merge(rendezvous_variables(rank, size, master));
-  return job;
-}
-
-void expect_silence(const Outputs& outputs) {
-  for (const std::string& output : outputs) CHECK(output == "");
-}
-
-void join_and_run(int /*place*/) { run_calls(*join_job()); }
 
 /// Each rank's host, and the transport to each other rank.
 void print_links(Communicator& group) {
@@ -55,17 +27,6 @@ void expect_links(const Outputs& outputs, const std::vector<int>& hosts) {
     CHECK(outputs[rank] == expected);
   }
 }
-
-/// Gives this process a mount namespace with a /dev/shm of one page, and these lines as /etc/hosts.
-void mount_files(const std::string& hosts) {
-  if (unshare(CLONE_NEWNS) != 0) throw runtime::system_failure("can't make a mount namespace", errno);
-  shell(
-      fmt::format("mount -t tmpfs -o size=4k tiny /dev/shm && echo '{}' >/dev/shm/hosts &&"
-                  " mount --bind /dev/shm/hosts /etc/hosts && rm /dev/shm/hosts",
-                  hosts));
-}
-
-void print_listeners() { shell("ss -Hltn | awk '{sub(/:[0-9]+$/, \"\", $4); print $4}' | sort -u"); }
 
 const Variables no_verbs{{"TUTTI_TRANSPORT", "shm,tcp"}};
 
@@ -168,6 +129,24 @@ TEST_CASE("a rank killed on another host is named by every survivor") {
   }
 }
 
+TEST_CASE("ranks that a cgroup gives less than a CPU each are crowded") {
+  for (const char* quota : {"150000", "-1"}) {
+    const auto job = [&] {
+      mount_files("");
+      // Both versions of cgroups, since the kernel's says which one counts.
+      shell(
+          fmt::format("mount -t tmpfs quota /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir cpu && echo {0} "
+                      "100000 >cpu.max &&"
+                      " echo {0} >cpu/cpu.cfs_quota_us && echo 100000 >cpu/cpu.cfs_period_us",
+                      quota));
+      fmt::print("{}",
+                 run_local(2, {}, [](int) { fmt::print("{}", Internals::members(*join_job()).crowded); })[0]);
+    };
+    const bool is_crowded = quota[0] != '-' || runtime::own_cpus().count() < 2;
+    CHECK(Process({}, job).finish() == fmt::format("{}", is_crowded));
+  }
+}
+
 TEST_CASE("a cut link gives an error by the deadline") {
   const Network network(2);
   const SharedMilestone steps;
@@ -184,104 +163,6 @@ TEST_CASE("a cut link gives an error by the deadline") {
   });
   expect_words(outputs[0], {"timed out", "at allreduce/ring:", "from rank 1 over tcp", "has not answered"});
   expect_words(outputs[1], {"timed out", "at allreduce/ring:", "from rank 0 over tcp", "has not answered"});
-}
-
-TEST_SUITE_END();
-TEST_SUITE_BEGIN("rendezvous");
-
-Descriptor hold_port(std::uint16_t port) {
-  SocketAddress address = SocketAddress::of(IpAddress::loopback(), port);
-  return runtime::listen_on(address);
-}
-
-Descriptor dial_when_open(std::uint16_t port) {
-  const SocketAddress address = SocketAddress::of(IpAddress::loopback(), port);
-  Descriptor line;
-  await([&] {
-    line = Descriptor{socket(AF_INET, SOCK_STREAM, 0)};
-    return connect(line.get(), address.get(), address.length) == 0;
-  });
-  return line;
-}
-
-TEST_CASE("ranks meet though MASTER_PORT and its neighbour are taken, and meet again") {
-  const Descriptor store = hold_port(29500);
-  const Descriptor neighbour = hold_port(29501);
-  expect_silence(run_each(job_at("localhost", 4), [](int) {
-    const auto first = join_job();
-    for (int again = 0; again < 5; ++again) join_job();
-    run_calls(*join_job());
-    run_calls(*first);
-  }));
-  CHECK(!runtime::accept_on(store));
-  while (const Descriptor caller = runtime::accept_on(neighbour)) {
-    char byte = 0;
-    CHECK(recv(caller.get(), &byte, 1, 0) == 0);
-  }
-}
-
-TEST_CASE("two jobs whose ports overlap keep apart") {
-  std::vector<Variables> jobs = job_at("127.0.0.1", 2);
-  for (const Variables& other : job_at("127.0.0.1", 3, {{"MASTER_PORT", "29501"}})) jobs.push_back(other);
-  const Descriptor store = hold_port(29501);
-  CHECK(run_each(jobs, [](int) { fmt::print("{}", join_job()->size()); }) ==
-        Outputs{"2", "2", "3", "3", "3"});
-}
-
-TEST_CASE("the port can be set, and the last one works too") {
-  expect_silence(run_each(job_at("127.0.0.1", 2, {{"MASTER_PORT", "65535"}}), join_and_run));
-  const std::vector<Variables> job = job_at("127.0.0.1", 2, {{"TUTTI_RENDEZVOUS_PORT", "4000"}});
-  expect_silence(run_each(job, join_and_run));
-  const Descriptor taken = hold_port(4000);
-  expect_words(run_each({job[0]}, join_and_run)[0], {"no free port at 127.0.0.1 port 4000"});
-}
-
-TEST_CASE("strays and a wrong secret harm nothing, and only loopback listens") {
-  const std::vector<Variables> job = job_at("127.0.0.1", 2, {{"TUTTI_SECRET", "sesame"}});
-  Process first(job[0], [] { join_and_run(0); });
-  std::vector<Descriptor> strays;
-  for (int i = 0; i < 200; ++i) {
-    const std::string bytes[] = {"", "GET / HTTP/1.0\r\n\r\n", std::string("\4\0\0\0\xff\xff\xff\xff", 8),
-                                 "\1"};
-    send(strays.emplace_back(dial_when_open(29501)).get(), bytes[i % 4].data(), bytes[i % 4].size(),
-         MSG_NOSIGNAL);
-  }
-  CHECK(Process({}, print_listeners).finish() == "127.0.0.1\n");
-  for (const char* secret : {"barley", ""}) {
-    const Variables intruder = job_at("127.0.0.1", 2, {{"TUTTI_SECRET", secret}})[1];
-    expect_words(run_each({intruder}, join_and_run)[0], {"different values of TUTTI_SECRET"});
-  }
-  expect_silence(run_each({job[1]}, join_and_run));
-  CHECK(first.finish() == "");
-}
-
-TEST_CASE("missing, doubled and disagreeing ranks give errors") {
-  const std::vector<Variables> hasty =
-      job_at("127.0.0.1", 4, {{"TUTTI_TIMEOUT", "1"}, {"TUTTI_STALL_WARNING", "0.01"}});
-  const std::vector<Variables> job = job_at("127.0.0.1", 3);
-  expect_words(run_each({hasty[0]}, join_and_run)[0],
-               {"warning: still waiting", "timed out", "ranks 1, 2, 3 did not come"});
-  expect_words(run_each({hasty[2]}, join_and_run)[0],
-               {"timed out", "rank 2 did not find rank 0 at 127.0.0.1 ports 29501 to 29508"});
-  for (const std::string& output : run_each({job[0], job[1], job[1]}, join_and_run))
-    expect_words(output, {"two processes have RANK=1"});
-  for (const std::string& output : run_each({job[0], job[0]}, join_and_run))
-    expect_words(output, {"two processes have RANK=0"});
-  for (const std::string& output : run_each({job[0], job[1], job_at("127.0.0.1", 4)[2]}, join_and_run))
-    expect_words(output, {"WORLD_SIZE: rank 0 has 3, and rank 2 has 4"});
-  expect_words(run_each({job_at("no-such-host.invalid", 2)[1]}, join_and_run)[0], {"does not resolve"});
-}
-
-TEST_CASE("a rank killed between the rendezvous and the exchange is named") {
-  for (const int victim : {0, 2}) {
-    const auto outputs = run_each(job_at("127.0.0.1", 3), [&](int rank) {
-      if (rank != victim) return join_and_run(rank);
-      const runtime::Launch launch = runtime::find_launcher(runtime::Settings::from_environment());
-      std::raise(SIGKILL);
-    });
-    for (const int rank : {1, 2 - victim})
-      expect_words(outputs[rank], {fmt::format("rank {} ", victim), "set-up"});
-  }
 }
 
 TEST_SUITE_END();

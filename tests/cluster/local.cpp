@@ -1,18 +1,20 @@
 // Deaths, exits and limits among the processes of one host.
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <list>
 
 #include "runtime/bootstrap/launcher.hpp"
-#include "tests/cluster/processes.hpp"
+#include "tests/support/processes.hpp"
+#include "tests/support/usage.hpp"
 
 namespace tutti::testing {
 namespace {
@@ -165,34 +167,58 @@ TEST_CASE("data is right where process_vm_readv is refused") {
   for (const std::string& output : run_local(3, {}, body)) CHECK(output == "");
 }
 
-void leave_descriptors(int spare) {
-  const rlimit limit{64, 64};
-  setrlimit(RLIMIT_NOFILE, &limit);
-  std::vector<int> taken;
-  for (int copy = 0; (copy = dup(STDOUT_FILENO)) >= 0;) taken.push_back(copy);
-  for (int i = 0; i < spare; ++i) close(taken.at(i));
+TEST_CASE("a rank that stays out of descriptors says so, wherever that happens") {
+  constexpr int most_spare = 16;
+  std::list<LocalJob> jobs;
+  for (const char* transport : transports) {
+    for (int spare = 0; spare <= most_spare; ++spare) {
+      const char* timeout = spare == most_spare ? "60" : "4";
+      jobs.emplace_back(3, Variables{{"TUTTI_TRANSPORT", transport}, {"TUTTI_TIMEOUT", timeout}},
+                        [&](int rank) {
+                          std::vector<runtime::Descriptor> taken;
+                          if (rank == 1) taken = take_all_descriptors();
+                          if (rank == 1) taken.resize(taken.size() - spare);
+                          TestCall(*join_job(), schedule("alltoall/direct"), {}).run();
+                        });
+    }
+  }
+  for (int place = 0; LocalJob & job : jobs) {
+    CAPTURE(place);
+    const int spare = place++ % (most_spare + 1);
+    const Outputs outputs = job.finish();
+    if (spare == most_spare) expect_silence(outputs);
+    if (spare != 0 && outputs == Outputs(3)) continue;
+    expect_words(outputs[1], {"Too many open files", "ulimit -n"});
+    for (const int rank : {0, 2}) {
+      if (!outputs[rank].empty()) expect_words(outputs[rank], {"rank 1"});
+    }
+  }
 }
 
-TEST_CASE("a rank that runs out of descriptors says so, wherever that happens") {
-  for (const char* transport : transports) {
-    bool succeeded = false;
-    for (int spare = 0; spare < 20 && !succeeded; ++spare) {
-      CAPTURE(transport);
-      CAPTURE(spare);
-      const auto outputs = run_local(3, {{"TUTTI_TRANSPORT", transport}}, [&](int rank) {
-        if (rank == 1) leave_descriptors(spare);
-        TestCall(*join_job(), schedule("alltoall/direct"), {}).run();
-      });
-      succeeded = outputs == std::vector<std::string>(3);
-      CHECK((spare != 0 || !succeeded));
-      if (succeeded) break;
-      expect_words(outputs[1], {"Too many open files", "ulimit -n"});
-      for (const int rank : {0, 2}) {
-        if (!outputs[rank].empty()) expect_words(outputs[rank], {"rank 1"});
-      }
-    }
-    CHECK(succeeded);
+TEST_CASE("a process of another user gets no arena, and is reached over TCP") {
+  if (geteuid() != 0) {
+    MESSAGE("SKIPPED: only root can run a rank as another user");
+    return;
   }
+  const Outputs outputs =
+      run_local(2, {{"TUTTI_TRANSPORT", "shm,tcp"}, {"TUTTI_ENGINE", "interpreter"}}, [](int rank) {
+        constexpr uid_t nobody = 65534;
+        if (rank == 1 && (setuid(nobody) != 0 || prctl(PR_SET_DUMPABLE, 1) != 0))
+          throw std::runtime_error("setuid failed");
+        const auto group = join_job();
+        const long own_arenas = shared_mappings();
+        run_calls(*group);
+        std::vector<int> owner = Internals::endpoint(*group).neighbors().introduction_for(0).lent_descriptors;
+        owner.push_back(getpid());
+        group->bcast(owner, 0);
+        const int opened = open(fmt::format("/proc/{}/fd/{}", owner[2], owner[0]).c_str(), O_RDONLY);
+        fmt::print("{} arenas mapped; over {}; rank 0's arena {}", shared_mappings() - own_arenas,
+                   runtime::name_of(Internals::transports(*group).at(1 - rank)),
+                   opened < 0 ? "is closed" : "opens");
+        group->barrier();
+      });
+  expect_words(outputs[0], {"runs as another user", "0 arenas mapped; over tcp; rank 0's arena opens"});
+  expect_words(outputs[1], {"runs as another user", "0 arenas mapped; over tcp; rank 0's arena is closed"});
 }
 
 TEST_SUITE_END();

@@ -47,7 +47,7 @@ void call_control(std::string_view bytes, bool greeted) {
   const Contact self{.id = random_word() | 1, .secret = {1, 2}};
   Neighbors neighbors(self.id, 0);
   Control control(self, neighbors.own_doorbell(), neighbors);
-  control.join(1);
+  control.join(1, 1, 2);
   const SocketAddress address = SocketAddress::of_process(self.id);
   const Descriptor line{socket(AF_UNIX, SOCK_STREAM, 0)};
   if (connect(line.get(), address.get(), address.length) != 0) std::abort();

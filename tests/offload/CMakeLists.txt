@@ -1,5 +1,4 @@
-tutti_test_program(offload tutti_test_ranks tutti_launch)
-target_sources(test_offload PRIVATE ../cluster/processes.cpp)
+tutti_test_program(offload tutti_test_processes)
 
 # The task lists and their proof need no libfabric.
 add_test(NAME offload_proof COMMAND test_offload --test-suite=proof)

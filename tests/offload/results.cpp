@@ -271,7 +271,7 @@ TEST_CASE("a job spans hosts, over IPv4 and IPv6" * doctest::test_suite("hosts")
   for (const char* master : {"10.9.0.1", "fd09::1"}) {
     std::list<Process> ranks;
     for (int rank = 0; rank < 3; ++rank) {
-      ranks.emplace_back(with(on_sockets, rendezvous_variables(rank, 3, master)), [&] {
+      ranks.emplace_back(with(on_sockets, job_at(master, 3)[rank]), [&] {
         network.enter(rank % 2);
         run_if_it_applies(*join_job(), "allreduce/ring", {.count = 5000, .type = Type::f32});
       });

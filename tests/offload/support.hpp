@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-#include "tests/cluster/processes.hpp"
+#include "tests/support/processes.hpp"
 
 namespace tutti::testing {
 

@@ -30,6 +30,11 @@ api::Engines::Policy policy_for(Engine engine) {
   throw std::invalid_argument("there is no such engine");
 }
 
+Engine engine_on(const Communicator& group, Engine named) {
+  const bool shares_memory = Internals::endpoint(group).settings().allows(runtime::Transport::shm);
+  return shared_memory_needs_interpreter && shares_memory ? Engine::interpreter : named;
+}
+
 bool needs_preparing(const CallSpec& spec) {
   return spec.engine != Engine::interpreter || spec.engines_differ;
 }
@@ -71,7 +76,7 @@ bool applies(const dsl::Definition& definition, const Communicator& group, const
 }
 
 void use(Communicator& group, const Schedule& schedule, Engine engine) {
-  Internals::set_engine_policy(group, policy_for(engine));
+  Internals::set_engine_policy(group, policy_for(engine_on(group, engine)));
   group.use(schedule);
 }
 
@@ -134,7 +139,7 @@ void TestCall::finish() {
 
 void TestCall::check_engine() const {
   const Engine ran = group_.last_call().engine;
-  if (ran == spec_.engine) return;
+  if (ran == engine_on(group_, spec_.engine)) return;
   throw std::runtime_error(fmt::format("{} on rank {} of {} ran on the {}, and not on the {}",
                                        schedule_.name(), group_.rank(), group_.size(), name_of(ran),
                                        name_of(spec_.engine)));

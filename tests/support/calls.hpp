@@ -23,6 +23,9 @@ std::vector<std::string> case_names(const std::string& folder);
 /// The code for one of those cases, from the target tutti_test_compiled. Built-ins have none.
 const tutti_compiled& compiled(const dsl::Definition& definition);
 
+/// If set, ranks that may share memory run on the interpreter whatever engine a test names.
+inline bool shared_memory_needs_interpreter = false;
+
 struct CallSpec {
   std::uint64_t count = 1;
   Type type = Type::i32;

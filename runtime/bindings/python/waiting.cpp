@@ -5,6 +5,7 @@
 #include <pybind11/pybind11.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <tutti/error.hpp>
 
 namespace tutti::python {
@@ -12,6 +13,10 @@ namespace {
 
 /// Looking for signals takes the GIL from other threads, and nobody notices that Ctrl-C took this long.
 constexpr std::chrono::milliseconds signal_interval{50};
+
+/// A longer gap between two checks means that the process was stopped, which must not bring a time-out
+/// nearer.
+constexpr std::chrono::milliseconds longest_counted_gap{500};
 
 thread_local Wait* innermost_wait = nullptr;
 
@@ -55,18 +60,16 @@ void Wait::check() {
   Wait* wait = innermost_wait;
   if (wait == nullptr) return;
   const Clock::time_point now = Clock::now();
-  if (!wait->idle_since_) {
-    wait->idle_since_ = now;
-    wait->signals_due_ = now + signal_interval;
-  }
+  if (!wait->last_check_) wait->signals_due_ = now + signal_interval;
+  wait->waited_ += std::min<Clock::duration>(now - wait->last_check_.value_or(now), longest_counted_gap);
+  wait->last_check_ = now;
   if (now >= wait->signals_due_) {
     wait->signals_due_ = now + signal_interval;
     if (signal_handler_raised()) throw Error(Cause::argument, "a wait was interrupted by a signal");
   }
   if (const std::optional<std::string> reason = wait->limits_.reason_to_stop())
     throw Error(Cause::argument, *reason);
-  if (const Seconds timeout = wait->limits_.timeout();
-      timeout.count() > 0 && now - *wait->idle_since_ > timeout)
+  if (const Seconds timeout = wait->limits_.timeout(); timeout.count() > 0 && wait->waited_ > timeout)
     throw Error(Cause::timeout,
                 fmt::format("a call timed out after {:g} s, the timeout of its group", timeout.count()));
 }

@@ -52,7 +52,8 @@ class Wait {
   const WaitLimits& limits_;
   Wait* outer_;
   /// Set at the first check, so that a quick call reads no clock.
-  std::optional<Clock::time_point> idle_since_;
+  std::optional<Clock::time_point> last_check_;
+  Clock::duration waited_{};
   Clock::time_point signals_due_;
 };
 

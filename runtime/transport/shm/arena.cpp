@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+
+#include "runtime/base/limits.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -30,14 +31,6 @@ Descriptor make_file() {
   Descriptor file = Descriptor::checked(memfd_create("tutti", MFD_CLOEXEC), "can't create shared memory");
   if (fchmod(file.get(), S_IRUSR | S_IWUSR) != 0) throw system_failure("can't protect shared memory", errno);
   return file;
-}
-
-/// The kernel would answer with a signal that ends the process.
-void check_file_size_limit(std::uint64_t bytes) {
-  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur) return;
-  throw Error(
-      Cause::resource,
-      fmt::format("shared memory of {} bytes is over the limit on files; raise it with `ulimit -f`", bytes));
 }
 
 }  // namespace
@@ -89,10 +82,12 @@ Arena::Place Arena::extend(std::size_t bytes, std::size_t alignment) {
   const std::uint64_t offset = round_up(used_, alignment);
   std::byte* const data = view_.at(offset, bytes);
   if (offset + bytes > file_bytes_) {
-    const std::uint64_t longer = round_up(offset + bytes, growth_bytes);
-    check_file_size_limit(longer);
-    if (ftruncate(file_.get(), static_cast<off_t>(longer)) != 0)
-      throw system_failure(fmt::format("can't grow shared memory to {} bytes", longer), errno);
+    const std::uint64_t longer = std::min(round_up(offset + bytes, growth_bytes), longest_file());
+    if (longer < offset + bytes) require_room_in_file(offset + bytes, "shared memory");
+    while (ftruncate(file_.get(), static_cast<off_t>(longer)) != 0) {
+      if (const int error = errno; error != EINTR)
+        throw system_failure(fmt::format("can't grow shared memory to {} bytes", longer), error);
+    }
     file_bytes_ = longer;
   }
   used_ = offset + bytes;

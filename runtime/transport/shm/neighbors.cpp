@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "runtime/base/limits.hpp"
 #include "runtime/control/control.hpp"
 #include "runtime/transport/link.hpp"
 
@@ -71,15 +72,16 @@ void Neighbors::on_introduction(std::uint64_t peer, Packet packet, Credentials s
   if (entry.neighbor || entry.is_of_another_user) return;
   try {
     // The kernel drops the descriptors for which this process has no room.
-    if (packet.descriptors.size() != 2) throw system_failure("can't take a peer's shared memory", EMFILE);
+    if (packet.descriptors.size() != 2) throw_system_failure("can't take a peer's shared memory", EMFILE);
     auto neighbor = std::make_unique<Neighbor>(packet.descriptors[0], packet.descriptors[1], sender.process);
     const bool is_lower = own_id_ < peer;
     neighbor->offers = reinterpret_cast<std::uint64_t*>(
         is_lower ? offers_with(entry).data : neighbor->arena.at(offers_offset, lone_word_bytes));
     neighbor->own_mark = is_lower ? 0 : owner_bit;
     entry.neighbor = std::move(neighbor);
-  } catch (const Error& error) {
-    entry.failure = error;
+  } catch (const Error&) {
+    // If no link is waiting for it, the first that does will ask again.
+    if (entry.asked) entry.failure = std::current_exception();
   }
 }
 
@@ -88,9 +90,9 @@ Neighbor* Neighbors::find(const Contact& peer, Control& control) {
   Entry& entry = entries_[peer.id];
   if (entry.neighbor) return entry.neighbor.get();
   if (entry.is_of_another_user) throw Declined("it runs as another user", Declined::Kind::broken);
-  if (const std::optional<Error> failure = std::exchange(entry.failure, std::nullopt)) {
+  if (const std::exception_ptr failure = std::exchange(entry.failure, nullptr)) {
     entry.asked = false;
-    throw Error(*failure);
+    std::rethrow_exception(failure);
   }
   if (!std::exchange(entry.asked, true)) {
     lock.unlock();

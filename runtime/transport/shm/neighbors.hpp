@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -68,7 +69,7 @@ class Neighbors final : public Introductions {
   struct Entry {
     std::unique_ptr<Neighbor> neighbor;
     std::optional<Arena::Place> offers;  ///< For `Neighbor::offers`, if this process has the lower id.
-    std::optional<Error> failure;        ///< Of the latest introduction, until a link has reported it.
+    std::exception_ptr failure;          ///< Of the latest introduction, until a link has reported it.
     bool is_of_another_user = false;
     bool asked = false;
   };

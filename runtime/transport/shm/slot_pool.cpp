@@ -7,11 +7,6 @@
 #include <mutex>
 #include <utility>
 
-#ifdef __SANITIZE_THREAD__
-extern "C" void AnnotateBenignRaceSized(const char* file, int line, const volatile void* data,
-                                        std::size_t bytes, const char* reason);
-#endif
-
 namespace tutti::runtime {
 namespace {
 
@@ -110,10 +105,6 @@ void SlotPool::add_block() {
   const Arena::Place place = arena_.extend(block_bytes_, block_alignment);
   // Only a hint, which saves a fault for each page.
   madvise(place.data, block_bytes_, MADV_POPULATE_WRITE);
-#ifdef __SANITIZE_THREAD__
-  // Readers map the arena at other addresses, so TSan can't see the counts that order two uses of a slot.
-  AnnotateBenignRaceSized(__FILE__, __LINE__, place.data, block_bytes_, "a slot is ordered by its readers");
-#endif
   rotation_.push_back({place});
 }
 

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "runtime/base/limits.hpp"
 #include "runtime/base/settings.hpp"
 #include "runtime/control/control.hpp"
 
@@ -63,7 +64,10 @@ class TcpLink final : public Link {
       accepted_ = true;
     }
     socket_ = control_.take_link_socket(group_, contact_.id);
-    return static_cast<bool>(socket_);
+    if (socket_) return true;
+    const Switchboard::Trouble trouble = control_.trouble_with_link(group_, contact_.id);
+    if (trouble.has_given_up) fail(Cause::peer, "the peer can't be reached (" + trouble.reason + ")");
+    return false;
   }
 
   bool push(OutgoingMessage& message) override {
@@ -123,7 +127,7 @@ class TcpLink final : public Link {
 
  private:
   void note_failure(int error) {
-    if (error == EAGAIN || error == EINTR) return;
+    if (is_passing(error)) return;
     if (error_ == 0) error_ = error;
     unsettled = true;
   }

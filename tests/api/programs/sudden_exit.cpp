@@ -1,4 +1,4 @@
-// Exits while the JIT's thread is at work: sudden_exit main|thread|fork MILLISECONDS
+// Exits or forks while the JIT's thread is at work: sudden_exit main|thread|fork MILLISECONDS
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +17,15 @@ void give_the_jit_work() {
     std::vector<float> output(count);
     for (int round = 0; round < 2; ++round) world->allreduce(input, output);
   }
+}
+
+/// On the communicator that it has inherited, and on one of its own.
+bool child_can_compile() {
+  alarm(60);
+  std::vector<double> values(7);
+  tutti::Communicator own(tutti::Exchange{});
+  return world->prepare().allreduce(values).engine == tutti::Engine::jit &&
+         own.prepare().bcast(values, 0).engine == tutti::Engine::jit;
 }
 
 void call_at_exit() {
@@ -41,7 +50,7 @@ int main(int argc, char** argv) {
   work();
   if (how == "fork") {
     const pid_t child = fork();
-    if (child == 0) std::exit(0);
+    if (child == 0) std::exit(child_can_compile() ? 0 : 1);
     int status = 1;
     return waitpid(child, &status, 0) == child && status == 0 ? 0 : 1;
   }

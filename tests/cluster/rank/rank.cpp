@@ -1,7 +1,7 @@
 // One rank of a job, under whichever launcher started it: makes two groups and checks a call on each.
-// Usage: test_rank [mpi-first | mpi-second | die]
+// Usage: test_rank [mpi-first | mpi-second | die | links]
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <csignal>
 
@@ -34,7 +34,20 @@ void run_group(bool last_rank_dies) {
   fmt::print("rank {} of {} by {}\n", group.rank(), group.size(), runtime::identify_launcher().name);
 }
 
+/// Each rank's host, and this one's transport to each other rank.
+void print_links() {
+  Communicator group = Communicator::from_launcher();
+  for (const std::uint64_t count : {3, 70001})
+    testing::TestCall(group, testing::schedule("alltoall/direct"), {.count = count}).run();
+  std::string text = fmt::format("rank {} on hosts {}:", group.rank(),
+                                 fmt::join(api::Internals::members(group).hosts(), ""));
+  for (const auto& [peer, transport] : api::Internals::transports(group))
+    text += fmt::format(" {}", runtime::name_of(transport));
+  fmt::print("{}\n", text);
+}
+
 void run(std::string_view mode) {
+  if (mode == "links") return print_links();
   if (mode == "mpi-first") mpi("MPI_Init", nullptr, nullptr);
   run_group(mode == "die");
   if (mode == "mpi-second") mpi("MPI_Init", nullptr, nullptr);

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dsl/suggest.hpp"
+#include "runtime/base/limits.hpp"
 #include "runtime/bootstrap/launcher.hpp"
 #include "runtime/jit/jit.hpp"
 #include "runtime/reduce/reduction.hpp"
@@ -175,11 +176,11 @@ class Survey {
                       memlock.get<rlim_t>() >> 10, usual_memlock >> 10));
     }
     const Json descriptors = soft_limit(RLIMIT_NOFILE);
-    if (!descriptors.is_null() && descriptors.get<rlim_t>() < usual_descriptors) {
+    if (runtime::most_descriptors() < usual_descriptors) {
       to_fix_.push_back(
           fmt::format("only {} descriptors may be open, and each peer takes up to 4; raise it with "
                       "`ulimit -n`",
-                      descriptors.get<rlim_t>()));
+                      runtime::most_descriptors()));
     }
     const std::string obstacle = single_copy_obstacle();
     return {{"memlock_bytes", memlock},

@@ -10,6 +10,7 @@ import tutti
 
 _SHORTEST_PAUSE = 0.001  # Seconds between two looks at the store.
 _LONGEST_PAUSE = 0.25  # Thousands of ranks that wait for a late one must not swamp the store.
+_LONGEST_COUNTED_GAP = 0.5  # A longer gap between two looks means that the process was stopped.
 _MOST_RANKS_NAMED = 8
 
 
@@ -39,7 +40,7 @@ class _Meeting:
         self._rank = rank
         self._size = size
         self._timeout = timeout
-        self._began = time.monotonic()
+        self._waited = 0.0
         self._attempt = 0
         self._signed_in = False
         self._rounds = itertools.count()
@@ -84,8 +85,11 @@ class _Meeting:
         return "rank " + ", ".join(map(str, itertools.islice(absent, _MOST_RANKS_NAMED)))
 
     def _await(self, condition: Callable[[], bool], name_culprit: Callable[[], str]) -> None:
+        last_look = time.monotonic()
         while not condition():
-            waited = time.monotonic() - self._began
-            if waited > self._timeout:
+            now = time.monotonic()
+            self._waited += min(now - last_look, _LONGEST_COUNTED_GAP)
+            last_look = now
+            if self._waited > self._timeout:
                 raise tutti.TimedOutError(f"{name_culprit()} did not join the group within {self._timeout:g} s")
-            time.sleep(min(max(waited / 8, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            time.sleep(min(max(self._waited / 8, _SHORTEST_PAUSE), _LONGEST_PAUSE))

@@ -1,14 +1,17 @@
-#include "tests/cluster/processes.hpp"
+#include "tests/support/processes.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <list>
 
+#include "tests/support/usage.hpp"
 #include "tools/command/launch/local_job.hpp"
 
 namespace tutti::testing {
@@ -35,6 +38,12 @@ void print_what_it_throws(const std::function<void()>& body) {
     fmt::print("error: {}\n", error.what());
   }
   std::fflush(nullptr);
+}
+
+std::vector<Descriptor> make_files(int count) {
+  std::vector<Descriptor> files(count);
+  for (Descriptor& file : files) file = runtime::make_shared_file(0);
+  return files;
 }
 
 Descriptor current_namespace() {
@@ -77,22 +86,83 @@ std::string Process::finish() {
   return text_in(output_) + (WIFSIGNALED(status) ? fmt::format("signal {}\n", WTERMSIG(status)) : "");
 }
 
-std::vector<std::string> run_local(int size, const Variables& variables,
-                                   const std::function<void(int rank)>& body) {
-  std::vector<Descriptor> files(size);
-  for (Descriptor& file : files) file = runtime::make_shared_file(0);
-  const auto rank_main = [&](int rank) {
-    print_to(files[rank]);
-    print_what_it_throws([&] { body(rank); });
-    return 0;
-  };
-  const std::string report =
-      Process(variables, [&] { fmt::print("status {}", launch::run_local_job(size, rank_main)); }).finish();
+LocalJob::LocalJob(int size, const Variables& variables, const std::function<void(int rank)>& body)
+    : outputs_(make_files(size)), launcher_(variables, [&] {
+        const auto rank_main = [&](int rank) {
+          print_to(outputs_[rank]);
+          print_what_it_throws([&] { body(rank); });
+          return 0;
+        };
+        fmt::print("status {}", launch::run_local_job(size, rank_main));
+      }) {}
+
+Outputs LocalJob::finish() {
+  const std::string report = launcher_.finish();
   CHECK_MESSAGE((report == "status 0" || report.ends_with("(Killed)\nstatus 137")), report);
-  std::vector<std::string> outputs(size);
-  std::transform(files.begin(), files.end(), outputs.begin(), text_in);
+  Outputs outputs(outputs_.size());
+  std::transform(outputs_.begin(), outputs_.end(), outputs.begin(), text_in);
   return outputs;
 }
+
+Outputs run_local(int size, const Variables& variables, const std::function<void(int rank)>& body) {
+  return LocalJob(size, variables, body).finish();
+}
+
+Outputs run_each(const std::vector<Variables>& variables, const std::function<void(int)>& body) {
+  std::list<Process> processes;
+  for (int i = 0; i < std::ssize(variables); ++i) processes.emplace_back(variables[i], [&] { body(i); });
+  Outputs outputs;
+  for (Process& process : processes) outputs.push_back(process.finish());
+  return outputs;
+}
+
+void expect_silence(const Outputs& outputs) {
+  for (const std::string& output : outputs) CHECK(output == "");
+}
+
+void suspend(const std::vector<pid_t>& processes, std::chrono::milliseconds time) {
+  for (const pid_t process : processes) kill(process, SIGSTOP);
+  std::this_thread::sleep_for(time);
+  for (const pid_t process : processes) kill(process, SIGCONT);
+}
+
+std::vector<int> tcp_sockets() {
+  std::vector<int> sockets;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int socket = std::stoi(entry.path().filename());
+    runtime::SocketAddress peer{.length = sizeof peer.storage};
+    if (getpeername(socket, reinterpret_cast<sockaddr*>(&peer.storage), &peer.length) == 0 &&
+        !peer.is_local())
+      sockets.push_back(socket);
+  }
+  return sockets;
+}
+
+int reset_tcp_connections() {
+  const sockaddr nowhere{.sa_family = AF_UNSPEC};
+  int count = 0;
+  for (const int socket : tcp_sockets()) count += connect(socket, &nowhere, sizeof nowhere) == 0 ? 1 : 0;
+  return count;
+}
+
+std::vector<Descriptor> take_all_descriptors() {
+  const auto most = static_cast<rlim_t>(open_descriptors() + 64);
+  const rlimit limit{most, most};
+  setrlimit(RLIMIT_NOFILE, &limit);
+  std::vector<Descriptor> taken;
+  while (Descriptor copy{dup(STDOUT_FILENO)}) taken.push_back(std::move(copy));
+  return taken;
+}
+
+void mount_files(const std::string& hosts) {
+  if (unshare(CLONE_NEWNS) != 0) throw runtime::system_failure("can't make a mount namespace", errno);
+  shell(
+      fmt::format("mount -t tmpfs -o size=4k tiny /dev/shm && echo '{}' >/dev/shm/hosts &&"
+                  " mount --bind /dev/shm/hosts /etc/hosts && rm /dev/shm/hosts",
+                  hosts));
+}
+
+void print_listeners() { shell("ss -Hltn | awk '{sub(/:[0-9]+$/, \"\", $4); print $4}' | sort -u"); }
 
 std::unique_ptr<Communicator> join_job() {
   return std::make_unique<Communicator>(Communicator::from_launcher(Context{Context::Options{}}));
@@ -136,11 +206,15 @@ void Network::cut(int host) const {
   switch_to(home);
 }
 
-Variables rendezvous_variables(int rank, int size, const std::string& master) {
-  return {{"RANK", std::to_string(rank)},
-          {"WORLD_SIZE", std::to_string(size)},
-          {"MASTER_ADDR", master},
-          {"MASTER_PORT", "29500"}};
+std::vector<Variables> job_at(const std::string& master, int size, const Variables& more) {
+  std::vector<Variables> job(size, more);
+  for (int rank = 0; rank < size; ++rank) {
+    job[rank].insert({{"RANK", std::to_string(rank)},
+                      {"WORLD_SIZE", std::to_string(size)},
+                      {"MASTER_ADDR", master},
+                      {"MASTER_PORT", "29500"}});
+  }
+  return job;
 }
 
 }  // namespace tutti::testing
