@@ -15,7 +15,7 @@ namespace {
 
 void run_allreduce(Communicator& group, const char* name, Call call, bool compiled) {
   call.kind = Kind::allreduce;
-  const Engine engine = compiled ? Engine::jit : Engine::interpreter;
+  const Engine engine = compiled && !shared_memory_needs_interpreter ? Engine::jit : Engine::interpreter;
   use(group, Schedule(api::make_algorithm(schedule(name))), engine);
   CHECK(group.prepare(call).engine == engine);
   group.run(call);
