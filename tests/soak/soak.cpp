@@ -1,5 +1,6 @@
 // Usage: test_soak shm|tcp|verbs CALLS [SEED]
-// Mixed calls on 8 processes with random delays. Checks every element, and that nothing grows.
+// Mixed calls on 8 processes with random delays: every schedule, counts that keep changing, and communicators
+// that are made and freed. Checks every element, and that nothing grows.
 #include <fmt/core.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -40,10 +41,88 @@ struct Usage {
   }
 };
 
+/// Calls that the rules choose for, each with a new count, on communicators that come and go.
+class Churn {
+ public:
+  /// It first makes every sort of call, so that the tables which only fill are full.
+  Churn(Communicator& world, std::uint64_t seed)
+      : world_(world), common_(seed), own_(seed + 1 + world.rank()) {
+    for (int shape = 0; shape < shapes; ++shape) {
+      Communicator group = make(shape);
+      for (const Kind kind : kinds) {
+        for (int bits = 0; bits <= most_count_bits; ++bits) {
+          for (const bool in_place : {false, true}) call(group, kind, std::uint64_t{1} << bits, in_place);
+        }
+      }
+    }
+    for (int made = 0; made < 300; ++made) {
+      Communicator group = make(made % shapes);
+      for (int calls = 0; calls < 8; ++calls)
+        call(group, kinds[common_() % kinds.size()], common_() % 8, false);
+    }
+  }
+
+  void call() {
+    std::optional<Communicator>& group = groups_[common_() % groups_.size()];
+    if (!group || common_() % 16 == 0) replace(group);
+    const Kind kind = kinds[common_() % kinds.size()];
+    const auto bits = common_() % (common_() % 8 == 0 ? most_count_bits + 1 : 8);
+    const std::uint64_t count = 1 + common_() % (std::uint64_t{1} << bits);
+    call(*group, kind, count, common_() % 2 == 0);
+  }
+
+  void free_all() {
+    groups_ = {};
+    spent_.reset();
+  }
+  [[nodiscard]] int communicators_made() const { return made_; }
+
+ private:
+  static constexpr int shapes = 5;
+  static constexpr int most_count_bits = 13;
+  static constexpr std::array kinds{Kind::allreduce, Kind::bcast,          Kind::allgather,
+                                    Kind::alltoall,  Kind::reduce_scatter, Kind::reduce};
+
+  Communicator make(int shape) {
+    ++made_;
+    const int rank = world_.rank();
+    switch (shape) {
+      case 0: return world_.duplicate();
+      case 1: return world_.duplicate().duplicate();
+      case 2: return *world_.split(rank % 2);
+      case 3: return *world_.split(rank < 3 ? 0 : 1, -rank);
+      default: return world_.subgroup(std::array{rank & ~1, rank | 1}, std::to_string(made_));
+    }
+  }
+
+  /// Freeing is local, so each rank picks its own moment.
+  void replace(std::optional<Communicator>& group) {
+    if (own_() % 2 == 0) spent_ = std::move(group);
+    group = make(static_cast<int>(common_() % shapes));
+  }
+
+  void call(Communicator& group, Kind kind, std::uint64_t count, bool in_place) {
+    bench::Workload workload({kind, Type::i32, Op::sum, count, group.size(), 0}, group.rank(), in_place,
+                             false);
+    workload.refill();
+    own_() % 2 == 0 ? group.run(workload.call()) : group.start(workload.call()).wait();
+    if (const std::size_t wrong = workload.count_wrong())
+      throw std::runtime_error(fmt::format("{} wrong elements in {} of {} on {} ranks", wrong, name_of(kind),
+                                           count, group.size()));
+  }
+
+  Communicator& world_;
+  std::mt19937_64 common_;  ///< Draws the same on all ranks.
+  std::mt19937_64 own_;
+  std::array<std::optional<Communicator>, 4> groups_;
+  std::optional<Communicator> spent_;
+  int made_ = 0;
+};
+
 class Soak {
  public:
-  Soak(Communicator& group, std::uint64_t seed)
-      : group_(group), common_(seed), own_(seed + 1 + group.rank()) {
+  Soak(Communicator& group, Churn& churn, std::uint64_t seed)
+      : group_(group), churn_(churn), common_(seed), own_(seed + 1 + group.rank()) {
     for (const std::string& name : catalog::builtin_names()) {
       const dsl::Definition& definition = schedule(name);
       if (!applies(definition, group)) continue;
@@ -56,6 +135,12 @@ class Soak {
 
   void run(std::int64_t calls) {
     while (calls > 0) {
+      if (common_() % 2 == 0) {
+        dawdle();
+        churn_.call();
+        --calls;
+        continue;
+      }
       const std::size_t first = common_() % calls_.size();
       const auto batch = std::min<std::int64_t>(calls, common_() % 4 == 0 ? 1 + common_() % 6 : 1);
       if (common_() % 100 == 0) renew(calls_[first]);
@@ -114,6 +199,7 @@ class Soak {
   }
 
   Communicator& group_;
+  Churn& churn_;
   std::mt19937_64 common_;  ///< Draws the same on all ranks.
   std::mt19937_64 own_;
   std::vector<Entry> calls_;
@@ -124,10 +210,15 @@ int run_rank(int rank, const char* transport, std::int64_t calls, std::uint64_t 
                                       {"TUTTI_TIMEOUT", "120"},
                                       {"TUTTI_PROGRESS_THREAD", rank % 4 == 3 ? "1" : "0"}}});
   Communicator group = Communicator::from_launcher(context);
-  Soak soak(group, seed);
+  // A duplicate takes over the schedules that `use` has named so far, and this one gets none.
+  Communicator for_churn = group.duplicate();
+  Internals::set_engine_policy(group, api::Engines::Policy::interpreter_only);
+  Churn churn(for_churn, ~seed);
+  Soak soak(group, churn, seed);
   TestCall barrier(group, schedule("barrier/dissemination"), {});
   const auto usage_after = [&](std::int64_t more_calls) {
     soak.run(more_calls);
+    churn.free_all();
     barrier.run();
     const Usage usage;
     barrier.run();
@@ -138,8 +229,11 @@ int run_rank(int rank, const char* transport, std::int64_t calls, std::uint64_t 
   const bool flat = late.descriptors == early.descriptors &&
                     late.heap_bytes <= early.heap_bytes + slack_bytes &&
                     late.mapped_bytes <= early.mapped_bytes + slack_bytes;
-  fmt::print("rank {}: {} calls over {}, no wrong element; after a tenth: {}; at the end: {}{}\n", rank,
-             calls, transport, early.text(), late.text(), flat ? "" : "; THIS HAS GROWN");
+  fmt::print(
+      "rank {}: {} calls over {} and {} communicators, no wrong element; after a tenth: {}; at the end: "
+      "{}{}\n",
+      rank, calls, transport, churn.communicators_made(), early.text(), late.text(),
+      flat ? "" : "; THIS HAS GROWN");
   return flat ? 0 : 1;
 }
 
