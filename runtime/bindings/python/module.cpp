@@ -1,6 +1,7 @@
 // The extension module tutti._core: contexts, communicators, schedules and errors.
 #include <fmt/core.h>
 #include <pybind11/stl.h>
+#include <sched.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -238,6 +239,7 @@ PYBIND11_MODULE(_core, module) {
   bind_collectives(module);
   bind_communicator(module);
   module.def("drain_all", SharedCommunicator::drain_all, "End all started calls, as closing does.");
+  module.def("current_cpu", sched_getcpu, "The CPU that this thread runs on.");
   py::module_::import("atexit").attr("register")(module.attr("drain_all"));
 }
 

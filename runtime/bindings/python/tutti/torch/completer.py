@@ -1,9 +1,12 @@
 """Threads that wait for operations on behalf of a program that may never do so, as when it holds only a future."""
 
 import atexit
+import contextlib
 import os
 import threading
 from queue import Empty, SimpleQueue
+
+import torch
 
 from tutti import _core
 from tutti.torch.operation import Operation
@@ -19,9 +22,26 @@ class _Completer(threading.Thread):
         super().__init__(name="tutti-futures", daemon=True)
         self.operations: SimpleQueue[Operation | None] = SimpleQueue()
         self._queue = queue
+        self._cpus = os.sched_getaffinity(0)
+        ranks_here = os.environ.get("LOCAL_WORLD_SIZE", "")
+        self._has_spare_cpu = not ranks_here.isdecimal() or int(ranks_here) * torch.get_num_threads() < len(self._cpus)
+
+    def take(self, operation: Operation) -> None:
+        """With no CPU to spare, it wakes on the caller's. The system would as soon put it on a peer's, where the
+        two ends of a transfer would then take turns."""
+        if not self._has_spare_cpu:
+            self._run_on({_core.current_cpu()})
+        self.operations.put(operation)
+
+    def _run_on(self, cpus: set[int]) -> None:
+        # It is only a matter of speed, and the process may have lost some of its CPUs.
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(self.native_id or 0, cpus)
 
     def run(self) -> None:
         while (operation := self._next()) is not None:
+            if not self._has_spare_cpu:
+                self._run_on(self._cpus)  # Threads that a callback starts inherit them.
             operation.wait()
 
     def _next(self) -> Operation | None:
@@ -47,7 +67,7 @@ def complete_in_background(operation: Operation) -> None:
         if completer is None:
             completer = _completers[operation.queue] = _Completer(operation.queue)
             completer.start()
-        completer.operations.put(operation)
+        completer.take(operation)
 
 
 def is_in_background() -> bool:
