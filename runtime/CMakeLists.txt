@@ -69,9 +69,10 @@ target_link_libraries(tutti PRIVATE tutti_api_objects)
 target_include_directories(tutti INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_features(tutti INTERFACE cxx_std_20)
-# It is never unloaded, since compiled code and the JIT's thread may outlive every communicator.
+# It is never unloaded, since compiled code and the JIT's thread may outlive every communicator. Its symbols are
+# bound when it is loaded, and not one by one in the first call.
 target_link_options(tutti PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
-  LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+  LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic-functions)
 # SOVERSION names the oldest release whose programs still run on this library.
 set_target_properties(tutti PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
   VERSION ${PROJECT_VERSION} SOVERSION 0.1)

@@ -140,7 +140,7 @@ Request::~Request() {
 }
 
 bool Request::test() {
-  if (!state_) return true;
+  if (!state_ || state_->is_concluded.load(std::memory_order_acquire)) return true;
   if (!state_->caller->group().test(state_->request)) return false;
   state_->conclude();
   return true;

@@ -33,14 +33,16 @@ struct RequestState {
   }
 
   void start() {
+    is_concluded.store(false, std::memory_order_relaxed);
     if (gpu_staging) gpu_staging->download();
     caller->group().start(request);
   }
 
   /// Once the call is done.
-  void conclude() const {
+  void conclude() {
     if (gpu_staging) gpu_staging->upload();
     caller->log_first_use(*binding);
+    is_concluded.store(true, std::memory_order_release);
   }
 
   void keep_registered(const void* buffer, const Extent& extent, bool writable) {
@@ -54,6 +56,8 @@ struct RequestState {
   std::shared_ptr<Caller> caller;
   std::shared_ptr<Binding> binding;
   runtime::Request request;
+  /// A loop that computes may go on testing a call long after it is done, and each test then costs one load.
+  std::atomic<bool> is_concluded{false};
   std::unique_ptr<GpuStaging> gpu_staging;  ///< Null unless a buffer is on a GPU.
   std::array<std::optional<runtime::StableMemory>, 2> memory;
 };
