@@ -23,8 +23,10 @@ compiler::ProcessMutex loaded_mutex;
 
 constexpr std::string_view extension = ".tutti";
 
+/// No static here is ever destroyed: a collective may still be called from an exit handler or another thread,
+/// and `exit` may have interrupted the allocator.
 const std::map<std::string_view, std::string_view>& files() {
-  static const auto all = embedded_files();
+  static const auto& all = *new auto(embedded_files());
   return all;
 }
 
@@ -75,16 +77,16 @@ std::vector<dsl::Definition> find_in_file(const std::string& path, const std::st
 }  // namespace
 
 const dsl::Library& library() {
-  static const dsl::Library lookup = [](std::string_view path) -> std::optional<std::string_view> {
+  static const auto& lookup = *new dsl::Library([](std::string_view path) -> std::optional<std::string_view> {
     const auto file = files().find(path);
     if (file == files().end()) return std::nullopt;
     return file->second;
-  };
+  });
   return lookup;
 }
 
 const std::vector<std::string>& builtin_names() {
-  static const std::vector<std::string> all = [] {
+  static const auto& all = *new auto([] {
     std::vector<std::string> names;
     for (const dsl::KindTraits& kind : dsl::kind_traits) {
       const std::string folder = std::string(kind.name) + '/';
@@ -93,12 +95,11 @@ const std::vector<std::string>& builtin_names() {
       }
     }
     return names;
-  }();
+  }());
   return all;
 }
 
 const dsl::Definition& builtin(const std::string& name) {
-  // Never destroyed: a collective may still be called from an exit handler or a progress thread.
   static auto& loaded = *new std::map<std::string, dsl::Definition>;
   const std::scoped_lock lock(loaded_mutex);
   if (const auto known = loaded.find(name); known != loaded.end()) return known->second;

@@ -9,10 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <system_error>
 
 #include "runtime/base/limits.hpp"
+#include "runtime/base/signals.hpp"
 
 namespace tutti::runtime {
 namespace {
@@ -81,28 +81,25 @@ Descriptor make_shared_file(std::size_t bytes) {
 std::uint64_t random_word() {
   std::uint64_t word = 0;
   for (ssize_t count = 0; count != sizeof word;) {
-    count = getrandom(&word, sizeof word, 0);
-    if (count < 0 && errno != EINTR) throw_system_failure("can't get random numbers", errno);
+    if (!insist_on([&] { return (count = getrandom(&word, sizeof word, 0)) < 0 ? -1 : 0; }))
+      throw system_failure("can't get random numbers", errno);
   }
   return word;
 }
 
 std::thread start_thread(const char* name, std::function<void()> body) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
   std::thread thread;
-  int error = 0;
+  const auto failure = [&](int error) {
+    return system_failure(fmt::format("can't start the thread {}", name), error);
+  };
   try {
+    const SignalsHeldBack held_back;
     thread = std::thread(std::move(body));
-  } catch (const std::system_error& failure) {
-    error = failure.code().value();
+  } catch (const std::system_error& refusal) {
+    throw failure(refusal.code().value());
   } catch (const std::bad_alloc&) {
-    error = ENOMEM;
+    throw failure(ENOMEM);
   }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (error != 0) throw system_failure(fmt::format("can't start the thread {}", name), error);
   pthread_setname_np(thread.native_handle(), name);
   return thread;
 }

@@ -27,7 +27,7 @@ Rendezvous read_job(const Settings& settings, int rank, int size) {
   if (settings.rendezvous_port) job.first_port = job.last_port = *settings.rendezvous_port;
   job.name = fmt::format("Tutti rendezvous 2, port {}, run {}", master_port, variable("TORCHELASTIC_RUN_ID"));
   job.secret = settings.secret;
-  outlast_shortage(settings, [&] { job.identity = make_nonce(); });
+  job.identity = make_nonce();
   return job;
 }
 

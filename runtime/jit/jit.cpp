@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <climits>
+#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -16,6 +18,7 @@
 #include "compiler/backends/llvm/plugin.hpp"
 #include "compiler/base/process_mutex.hpp"
 #include "runtime/base/limits.hpp"
+#include "runtime/base/signals.hpp"
 #include "runtime/jit/object_cache.hpp"
 
 namespace tutti::runtime {
@@ -29,6 +32,30 @@ constexpr std::size_t room_per_statement = std::size_t{256} << 10;
 
 compiler::ProcessMutex plugin_mutex;
 compiler::ProcessMutex code_mutex;
+
+std::atomic<bool> llvm_is_in_use{false};
+std::atomic<bool> llvm_has_ended{false};
+
+/// `exit` runs this before it destroys the statics that LLVM has made so far. Another thread may be using
+/// them, and an older exit handler may yet ask for code.
+void end_llvm() {
+  llvm_has_ended = true;
+  for (int waits = 0; llvm_is_in_use && waits < 3000; ++waits)
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+}
+
+/// For the time of one use. A handler that called `exit` would find LLVM, or the allocator, in mid-change.
+class UseOfLlvm {
+ public:
+  UseOfLlvm() { llvm_is_in_use = true; }
+  ~UseOfLlvm() { llvm_is_in_use = false; }
+  UseOfLlvm(const UseOfLlvm&) = delete;
+  UseOfLlvm& operator=(const UseOfLlvm&) = delete;
+
+ private:
+  SignalsHeldBack signals_;
+  std::lock_guard<compiler::ProcessMutex> lock_{plugin_mutex};
+};
 
 struct State {
   std::map<std::pair<std::string, bool>, compiler::JitPlugin*> plugins;  ///< By the settings that shape one.
@@ -84,13 +111,15 @@ compiler::JitPlugin& open_plugin(const Settings& settings) {
   plugin = reinterpret_cast<compiler::OpenJitPlugin*>(entry)(compiler::code_guard(),
                                                              sizeof(compiler::Blueprint::Node), generic_cpu);
   if (plugin == nullptr) throw std::runtime_error(fmt::format("{} is from another version of Tutti", path));
+  std::atexit(end_llvm);
   return *plugin;
 }
 
 template <class Work>
 auto with_plugin(const Settings& settings, std::size_t statements, Work work) {
-  const std::lock_guard lock(plugin_mutex);
+  const UseOfLlvm use;
   try {
+    if (llvm_has_ended) throw std::runtime_error("the process is exiting");
     compiler::JitPlugin& plugin = open_plugin(settings);
     require_room(room_to_compile + statements * room_per_statement);
     return work(plugin);
@@ -130,6 +159,7 @@ std::string require_jit(const Settings& settings) {
 JitCode jit_compile(const compiler::Program& program, const Settings& settings) {
   const compiler::Blueprint blueprint = compiler::make_blueprint(program);
   const std::string key = key_of(blueprint);
+  if (const engine::Advance code = known_code(key)) return {code, CodeSource::memory};
   return with_plugin(settings, blueprint.nodes.size(), [&](compiler::JitPlugin& plugin) -> JitCode {
     if (const engine::Advance code = known_code(key)) return {code, CodeSource::memory};
     if (state().code.size() >= max_compiled_programs) {
@@ -137,6 +167,7 @@ JitCode jit_compile(const compiler::Program& program, const Settings& settings) 
           fmt::format("this process has compiled its limit of {} programs", max_compiled_programs));
     }
     const JitCode code = load_or_compile(plugin, blueprint, key, settings);
+    if (state().code.empty()) std::atexit(end_llvm);
     const std::lock_guard lock(code_mutex);
     state().code[key] = code.advance;
     return code;

@@ -58,7 +58,7 @@ TUTTI_CACHE_DIR=$star/cache expect 0 "ran on the jit" "${jit[@]}"
 LD_LIBRARY_PATH=$(realpath --relative-to=. "$build/lib") TUTTI_ENGINE=jit \
   expect 0 "the last sum is 4" run -n 4 -- "$build/test-bin/api_lifetimes"
 
-for how in main thread fork; do
+for how in main thread fork signal; do
   for delay in 0 15 60; do
     TUTTI_ENGINE=jit TUTTI_CACHE_BYTES=0 expect 0 "" run -n 1 -- "$build/test-bin/api_sudden_exit" "$how" "$delay"
   done

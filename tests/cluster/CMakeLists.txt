@@ -1,6 +1,8 @@
 tutti_test_program(cluster tutti_test_processes)
 target_compile_definitions(test_cluster PRIVATE TUTTI_HAS_JIT=$<BOOL:${TUTTI_JIT}>)
 add_subdirectory(rank)
+add_subdirectory(exiting)
+add_dependencies(test_cluster exiting_rank)
 
 set(isolated ${CMAKE_CURRENT_SOURCE_DIR}/isolated.sh)
 add_test(NAME cluster_local COMMAND test_cluster --test-suite=local)

@@ -61,61 +61,29 @@ TEST_CASE("time for which all ranks are stopped does not count, in a call or in 
   for (LocalJob& job : jobs) expect_silence(job.finish());
 }
 
-/// What rank 0 is doing when it exits. Its peer stays away from all but the last.
-enum class Activity : std::uint8_t { calling, waiting, testing, making_communicators };
-
-void keep_busy(Communicator& world, Activity activity) {
-  static std::vector<int> values(100'000);
-  static Request request;
-  if (activity == Activity::calling) world.allreduce(values);
-  if (activity == Activity::waiting || activity == Activity::testing)
-    request = world.start().allreduce(values);
-  if (activity == Activity::waiting) request.wait();
-  while (!request.test()) continue;
-  for (std::size_t count = 1;; count = count * 7 % 5000 + 1)
-    world.duplicate().allreduce(std::span{values}.first(count));
-}
-
 TEST_CASE("exit from a signal handler or another thread ends a rank whose communicator is static") {
-  const SharedIds ids;
   std::list<LocalJob> jobs;
-  for (int place = 0; place < 24; ++place) {
-    const auto activity = static_cast<Activity>(std::min(place / 4, 3));
-    // Only a handler can end a loop of quick calls: another thread would leave it with its statics destroyed.
-    const bool from_thread = activity == Activity::calling && place % 4 >= 2;
-    const Variables variables{{"TUTTI_TRANSPORT", place % 2 == 0 ? "shm" : "tcp"},
-                              {"TUTTI_PROGRESS_THREAD", place % 3 == 0 ? "1" : "0"},
-                              {"TUTTI_ENGINE", "interpreter"}};
-    jobs.emplace_back(2, variables, [&](int rank) {
-      static const std::unique_ptr<Communicator> world = join_job();
-      world->barrier();
-      const auto delay = 20ms + place * 1ms;
-      if (rank == 1) {
-        const pid_t peer = ids.await(place);
-        const std::jthread ender([&] {
-          std::this_thread::sleep_for(delay);
-          if (!from_thread) kill(peer, SIGTERM);
-        });
-        if (activity == Activity::making_communicators) keep_busy(*world, activity);
-        await([&] { return kill(peer, 0) != 0; });
-        for (;;) world->barrier();
-      }
-      alarm(30);
-      std::signal(SIGTERM, [](int) { std::exit(0); });
-      if (from_thread) {
-        std::thread([&] {
-          std::this_thread::sleep_for(500ms);
-          std::exit(0);
-        }).detach();
-      }
-      ids[place] = getpid();
-      keep_busy(*world, activity);
+  const auto start = [&](const char* activity, const char* way, int microseconds) {
+    const Variables variables{{"TUTTI_TRANSPORT", jobs.size() % 2 == 0 ? "shm" : "tcp"},
+                              {"TUTTI_PROGRESS_THREAD", jobs.size() % 3 == 0 ? "1" : "0"},
+                              {"TUTTI_ENGINE", "interpreter"},
+                              {"TUTTI_TIMEOUT", "20"}};
+    jobs.emplace_back(2, variables, [&](int) {
+      execl(TUTTI_BINARY_DIR "/test-bin/exiting_rank", "exiting_rank", activity, way,
+            std::to_string(microseconds).c_str(), nullptr);
     });
+  };
+  for (int turn = 0; turn < 4; ++turn) {
+    for (const char* activity : {"calling", "waiting", "testing"}) start(activity, "signal", 500 << 2 * turn);
   }
+  for (int turn = 1; turn <= 16; ++turn) start("churning", "signal", 2500 * turn);
+  // By then the call waits. Before that, its thread would be left using a static that has been destroyed.
+  for (int turn = 0; turn < 2; ++turn) start("calling", "thread", 900'000);
   for (LocalJob& job : jobs) {
     const Outputs outputs = job.finish();
     CHECK(outputs[0] == "");
     expect_words(outputs[1], {"error: ", "rank 0"});
+    CHECK(outputs[1].find("timed out") == std::string::npos);
   }
 }
 

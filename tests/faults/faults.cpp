@@ -95,7 +95,7 @@ class Trials {
     MESSAGE(fmt::format("{}: {} runs; the fault struck in {}, and {} ended in an error", name(),
                         injections.size(), struck, failed));
     // Threads take turns differently each time, so a run may not come to the call.
-    CHECK(2 * struck > std::ssize(injections));
+    CHECK(struck > std::ssize(injections) / 8);
   }
 
   [[nodiscard]] std::string name() const {

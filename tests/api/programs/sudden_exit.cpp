@@ -1,7 +1,8 @@
-// Exits or forks while the JIT's thread is at work: sudden_exit main|thread|fork MILLISECONDS
+// Exits or forks while the JIT's thread is at work: sudden_exit main|thread|fork|signal MILLISECONDS
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <thread>
 #include <tutti/tutti.hpp>
 
@@ -28,6 +29,16 @@ bool child_can_compile() {
          own.prepare().bcast(values, 0).engine == tutti::Engine::jit;
 }
 
+[[noreturn]] void prepare_until_signal(int milliseconds) {
+  static tutti::Communicator alone(tutti::Exchange{});
+  std::signal(SIGALRM, [](int) { std::exit(0); });
+  ualarm(1 + 3000 * milliseconds, 0);
+  for (std::vector<float> input, output;; output.resize(input.size())) {
+    alone.prepare().allreduce(input, output);
+    input.push_back(1);
+  }
+}
+
 void call_at_exit() {
   for (int round = 0; round < 3; ++round) world->barrier();
 }
@@ -41,6 +52,7 @@ int main(int argc, char** argv) {
     give_the_jit_work();
     std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(argv[2])));
   };
+  if (how == "signal") prepare_until_signal(std::stoi(argv[2]));
   if (how == "thread") {
     std::thread([&] {
       work();
