@@ -21,4 +21,10 @@ tutti_fuzz_target(language dsl/*.cpp compiler/expand/*.cpp compiler/ir/*.cpp)
 tutti_fuzz_target(wire runtime/control/*.cpp runtime/bootstrap/hub.cpp runtime/base/*.cpp compiler/plan/plan.cpp
   compiler/plan/signature.cpp runtime/transport/shm/arena.cpp runtime/transport/shm/heap.cpp
   runtime/transport/shm/neighbors.cpp runtime/transport/shm/rings.cpp runtime/transport/shm/slot_pool.cpp)
-set_target_properties(fuzz_wire PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
+set_target_properties(fuzz_wire PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+get_target_property(sources fuzz_wire SOURCES)
+foreach(folder base control shm)
+  set(in_folder ${sources})
+  list(FILTER in_folder INCLUDE REGEX /${folder}/[^/]*$)
+  set_source_files_properties(${in_folder} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
