@@ -45,12 +45,12 @@ void plan_ahead(const Algorithm& algorithm, const Placement& placement, int rank
 
 }  // namespace
 
-Binder::Binder(Job& job, runtime::Group& group, Forced named)
+Binder::Binder(Job& job, runtime::Group& group, const Forced& named)
     : job_(job),
       group_(group),
       recipes_(job.recipes_for(group.members())),
       offload_(job.offloading().for_group(group, recipes_->placement())),
-      named_(std::move(named)),
+      named_(named),
       kept_(operations_per_generation),
       spares_(operations_per_generation),
       arguments_(group.rank(), group.size()) {}

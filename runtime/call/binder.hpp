@@ -22,7 +22,7 @@ class Binder {
   };
 
   /// The job and the group must outlive it.
-  Binder(Job& job, runtime::Group& group, Forced named);
+  Binder(Job& job, runtime::Group& group, const Forced& named);
 
   /// With `keep`, the binding is kept however seldom the call has come. `last` is the binding that the
   /// communicator holds only to report on it. A failure that may be this rank's alone fails the group.

@@ -16,12 +16,12 @@ constexpr std::uint64_t rarest_compiled = 256;
 
 }  // namespace
 
-Caller::Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, Forced named)
-    : job_(std::move(job)), group_(std::move(group)), binder_(*job_, *group_, std::move(named)) {}
+Caller::Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, const Forced& named)
+    : job_(std::move(job)), group_(std::move(group)), binder_(*job_, *group_, named) {}
 
 std::shared_ptr<Caller> Caller::make(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group,
-                                     Forced named) {
-  return {new Caller(std::move(job), std::move(group), std::move(named)), [](Caller* caller) {
+                                     const Forced& named) {
+  return {new Caller(std::move(job), std::move(group), named), [](Caller* caller) {
             caller->group_->can_be_freed() ? delete caller : runtime::keep_to_the_end(caller);
           }};
 }

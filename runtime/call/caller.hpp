@@ -11,7 +11,7 @@ class Caller {
  public:
   /// The last owner frees it only if its group `can_be_freed`.
   static std::shared_ptr<Caller> make(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group,
-                                      Forced named = {});
+                                      const Forced& named = {});
 
   [[nodiscard]] runtime::Group& group() const { return *group_; }
   [[nodiscard]] Job& job() const { return *job_; }
@@ -48,7 +48,7 @@ class Caller {
   void set_last(const std::shared_ptr<Binding>& binding);
 
  private:
-  Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, Forced named);
+  Caller(std::shared_ptr<Job> job, std::unique_ptr<runtime::Group> group, const Forced& named);
 
   static constexpr int slot_bits = 6;
   /// The slot after the others holds the last call's binding, if that is in none of them.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <boost/container/small_vector.hpp>
+
 #include "runtime/base/limits.hpp"
 #include "runtime/transport/shm/shm_link.hpp"
 #include "runtime/transport/short_bytes.hpp"
@@ -97,7 +99,7 @@ class Links::Attempt final : private Handshake {
   Links& links_;
   int peer_;
   const Contact& contact_;
-  std::vector<Transport> candidates_;
+  boost::container::small_vector<Transport, 4> candidates_;
   std::uint8_t turn_ = 0;
   std::unique_ptr<Link> link_;
   std::string reasons_;
@@ -129,16 +131,21 @@ std::unique_ptr<Link> Links::make_link(Transport transport, int peer) {
 }
 
 bool Links::connect(const std::vector<int>& peers) {
-  if (attempts_.empty()) {
-    for (const int peer : peers) {
-      if (!ready_.contains(peer)) attempts_[peer] = std::make_unique<Attempt>(*this, peer);
-    }
-  }
-  std::erase_if(attempts_, [&](const auto& entry) {
-    std::unique_ptr<Link> link = entry.second->advance();
+  const auto is_ready = [&](int peer, Attempt& attempt) {
+    std::unique_ptr<Link> link = attempt.advance();
     if (link) ++activity_;
-    return link && ready_.emplace(entry.first, std::move(link)).second;
-  });
+    return link && ready_.emplace(peer, std::move(link)).second;
+  };
+  if (!attempts_.empty()) {
+    std::erase_if(attempts_, [&](const auto& entry) { return is_ready(entry.first, *entry.second); });
+    return attempts_.empty();
+  }
+  for (const int peer : peers) {
+    if (ready_.contains(peer)) continue;
+    // Between neighbors that have met, the first try succeeds.
+    Attempt attempt(*this, peer);
+    if (!is_ready(peer, attempt)) attempts_[peer] = std::make_unique<Attempt>(std::move(attempt));
+  }
   return attempts_.empty();
 }
 

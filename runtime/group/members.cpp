@@ -30,6 +30,7 @@ std::string Members::name_of(int of) const { return fmt::format("rank {} ({})", 
 Members Members::subset(std::span<const int> ranks, std::uint64_t salt) const {
   Members result{
       .contacts = contacts, .crowded = crowded, .crowded_here = crowded_here, .place_table = place_table};
+  result.places.reserve(ranks.size());
   compiler::Hash id = compiler::Hash{}.add(group).add(salt);
   for (const int of : ranks) {
     if (of == rank) result.rank = static_cast<int>(result.places.size());

@@ -35,7 +35,12 @@ RingLink::~RingLink() {
   // A forked child shares the rings, but does not speak for its parent.
   if (out_ == nullptr || context_.control.is_in_forked_child()) return;
   out_->first_sequence = sent;
-  __atomic_store_n(&out_->sender_gone, 1, __ATOMIC_SEQ_CST);
+  // A peer that reads this process's memory must see the flag before that memory changes.
+  if (has_lent_memory_) {
+    __atomic_store_n(&out_->sender_gone, 1, __ATOMIC_SEQ_CST);
+  } else {
+    __atomic_store_n(&out_->sender_gone, 1, __ATOMIC_RELEASE);
+  }
   if (!own_rings_) return;
   // A link from the rank to itself leaves the second ring unused.
   if (neighbor_ == nullptr) pair_at(own_rings_->data).rings[1].sender_gone = 1;

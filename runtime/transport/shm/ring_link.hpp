@@ -36,6 +36,7 @@ class RingLink : public Link {
   Ring* out_ = nullptr;
   Ring* in_ = nullptr;
   SlotFiller filler_;
+  bool has_lent_memory_ = false;  ///< Some message was announced, for the peer to read where it lies.
 
  private:
   void use_rings(RingPair& pair, std::size_t out_side, std::size_t in_side);

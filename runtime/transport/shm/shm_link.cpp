@@ -160,6 +160,7 @@ class ShmLink final : public RingLink {
     std::memcpy(ring::next_line(*this).payload, &where, sizeof where);
     ring::post(*this, message.stamp() | engine::announcement, sizeof where);
     announced_ = where.read;
+    has_lent_memory_ = true;
     return true;
   }
 
