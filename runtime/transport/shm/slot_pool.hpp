@@ -68,6 +68,7 @@ class SlotPool {
   Arena& arena_;
   std::size_t block_bytes_;
   std::size_t wanted_blocks_;  ///< In the rotation.
+  std::size_t blocks_opened_ = 0;
   SpinLock lock_;
   std::size_t bytes_left_ = 0;  ///< In the last block of the rotation, which slots are being cut from.
   std::list<Block> rotation_;   ///< The oldest first.
