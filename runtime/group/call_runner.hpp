@@ -34,6 +34,8 @@ class CallRunner {
     executor_.begin(program, input, output, number, persistent);
     try {
       if (executor_.advance()) return true;
+      // The thread that shares this one's CPU may be the peer, which can't answer before it gets a turn.
+      if (shares_cpu()) spins = 0;
       for (; spins != 0; --spins) {
         relax();
         if (executor_.advance()) return true;
