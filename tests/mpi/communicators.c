@@ -143,6 +143,36 @@ void check_every_maker(Group world) {
   MPI_Group_free(&all);
 }
 
+/// Only the members make these, and Open MPI copies attributes to them as if they were duplicates.
+void check_made_among_members(Group world) {
+  int (*const makers[])(MPI_Comm, MPI_Group, int, MPI_Comm*) = {MPI_Comm_create_group,
+                                                                PMPI_Comm_create_group};
+  const int last = world.size - 1;
+  const int side = world.rank % 2;
+  // The first, the last and the stride: all ranks but one, the even or the odd ones, and all in reverse.
+  int ranges[][3] = {{1, last, 1}, {side, last, 2}, {last, 0, -1}};
+  MPI_Group all;
+  MPI_Comm_group(world.comm, &all);
+  for (int turn = 0; turn < 6; ++turn) {
+    MPI_Group members;
+    int own_place = 0;
+    MPI_Group_range_incl(all, 1, &ranges[turn % 3], &members);
+    MPI_Group_rank(members, &own_place);
+    MPI_Comm comm = MPI_COMM_NULL;
+    if (own_place != MPI_UNDEFINED) {
+      makers[turn / 3](world.comm, members, 0, &comm);
+      int first = world.rank;
+      MPI_Bcast(&first, 1, MPI_INT, 0, comm);
+      EXPECT(first == ranges[turn % 3][0], "in turn %d the first member is %d", turn, first);
+    }
+    sum_and_free(&comm);
+    MPI_Group_free(&members);
+    MPI_Comm_dup(world.comm, &comm);
+    sum_and_free(&comm);
+  }
+  MPI_Group_free(&all);
+}
+
 /// A callback makes a collective while its communicator ends, and the next communicator gets the same handle.
 void check_every_ending(Group world) {
   int (*const endings[])(MPI_Comm*) = {MPI_Comm_free, MPI_Comm_disconnect, PMPI_Comm_free,
@@ -165,12 +195,14 @@ void check_first_calls(Group world) {
     MPI_Comm copy;
     MPI_Request request;
     MPI_Comm_dup(world.comm, &parent);
-    // The root goes on to its send although rank 1 has not joined the broadcast.
-    int value = world.rank == 0 ? round : -1;
+    // The root goes on to its send although rank 1 has not joined the broadcasts.
     if (world.rank == 1) MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, world.comm, MPI_STATUS_IGNORE);
-    MPI_Bcast(&value, 1, MPI_INT, 0, parent);
+    for (int call = 0; call < 3; ++call) {
+      int value = world.rank == 0 ? round + call : -1;
+      MPI_Bcast(&value, 1, MPI_INT, 0, parent);
+      EXPECT(value == round + call, "got %d", value);
+    }
     if (world.rank == 0) MPI_Send(NULL, 0, MPI_BYTE, 1, 0, world.comm);
-    EXPECT(value == round, "got %d", value);
     MPI_Comm_free(&parent);
 
     MPI_Comm_dup(world.comm, &parent);

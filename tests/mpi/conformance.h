@@ -66,6 +66,7 @@ void check_churn(Group world);
 void check_many_alive(Group world);
 void check_spawned(Group world);
 void check_every_maker(Group world);
+void check_made_among_members(Group world);
 void check_every_ending(Group world);
 void check_first_calls(Group world);
 void check_session(Group world);

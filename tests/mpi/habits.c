@@ -129,6 +129,15 @@ static void check_overlapping_rows(Group world) {
   }
 }
 
+static void check_rows_at_one_place(Group world) {
+  int counts[MOST_RANKS];
+  const int places[MOST_RANKS] = {0};
+  int sender = -1;
+  for (int rank = 0; rank < world.size; ++rank) counts[rank] = 1;
+  MPI_Alltoallv(&world.rank, counts, places, MPI_INT, &sender, counts, places, MPI_INT, world.comm);
+  EXPECT(sender == world.size - 1, "the row of rank %d has won", sender);
+}
+
 static void check_skipped_empty_calls(Group world) {
   int in = 0;
   int out = 0;
@@ -160,6 +169,7 @@ static void check_mixed_signs(Group world) {
 void check_leniencies(Group world) {
   check_reduce_scatter_tails(world);
   check_overlapping_rows(world);
+  check_rows_at_one_place(world);
   check_skipped_empty_calls(world);
   check_mixed_signs(world);
 }

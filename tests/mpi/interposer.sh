@@ -95,10 +95,10 @@ test_offload() {
 }
 
 test_habits() {
-  run 3 "$conformance" leniencies allocation every-maker longer-receives non-blocking longer-receives \
-    persistent longer-receives
+  run 3 "$conformance" leniencies allocation every-maker among-members longer-receives \
+    non-blocking longer-receives persistent longer-receives
   counted "$some" 0
-  TUTTI_TRANSPORT=tcp run 2 "$conformance" longer-receives
+  TUTTI_TRANSPORT=tcp run 2 "$conformance" longer-receives among-members
   counted "$some" 0
   # These components leave one-sided calls and long sends to the target's own calls of MPI.
   SINGLE_THREAD=1 OMPI_MCA_osc=pt2pt run 2 "$conformance" starved-sends passive-target
@@ -110,7 +110,7 @@ test_habits() {
 test_first_calls() {
   for transport in shm tcp; do
     TUTTI_TRANSPORT=$transport run 2 "$conformance" first-calls
-    counted 40 0
+    counted 60 0
   done
 }
 

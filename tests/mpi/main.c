@@ -48,6 +48,7 @@ static const struct {
     {"many-alive", check_many_alive},
     {"spawned", check_spawned},
     {"every-maker", check_every_maker},
+    {"among-members", check_made_among_members},
     {"every-ending", check_every_ending},
     {"first-calls", check_first_calls},
     {"slow-loop", make_slow_loop},

@@ -79,7 +79,10 @@ int hooks::make_part(const HookedCall& call) try {
 }
 
 int hooks::make_among_members(const HookedCall& call) try {
-  check(call.forward());
+  {
+    const MakingAmongMembers making(parent_of(call));
+    check(call.forward());
+  }
   if (has_name(parent_of(call))) register_by_agreement(made_by(call));
   return MPI_SUCCESS;
 } catch (const std::exception&) {

@@ -163,6 +163,7 @@ struct Entry {
 #define HOOK(...) HOOK_IF(always, __VA_ARGS__)
 #define REQUEST_HOOK(...) HOOK_IF(has_operations, __VA_ARGS__)
 #define INITIALIZER(symbol, count) HOOKED(#symbol, c, count, initialize, always)
+#define PROFILING_HOOK(symbol, count, hook) HOOKED(#symbol, c, count, hook, always)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // clang-format off
@@ -174,6 +175,7 @@ TUTTI_MPI_COLLECTIVES(DECLARE_LARGE)
 
 const Entry entries[] = {
     TUTTI_MPI_INITIALIZERS(INITIALIZER)
+    TUTTI_MPI_PROFILING_HOOKS(PROFILING_HOOK)
     TUTTI_MPI_COMMUNICATOR_HOOKS(HOOK)
     TUTTI_MPI_REQUEST_HOOKS(REQUEST_HOOK)
     TUTTI_MPI_MEMORY_HOOKS(HOOK)

@@ -16,6 +16,8 @@ namespace {
 constexpr std::size_t longest_send = 64 << 10;
 /// The caller stays this long, since it makes links faster than a thread that competes with it for the CPU.
 constexpr std::chrono::milliseconds patience{20};
+/// A sender that is this many calls ahead waits, as it would for a full link.
+constexpr int most_calls_behind = 64;
 
 struct Send {
   std::vector<std::byte> data;
@@ -48,7 +50,9 @@ bool FirstSends::run(Communicator& communicator, const Call& call) {
   const std::size_t bytes = call.count * (call.kind == Kind::reduce ? element_bytes(call.type, call.op) : 1);
   const void* data = call.kind == Kind::bcast ? call.output : call.input;
   if (!only_sends || call.count > longest_send || bytes > longest_send || data == nullptr) return false;
-  if (!kinds_and_roots_.emplace(call.kind, call.root).second) return false;
+  const bool is_first = kinds_and_roots_.emplace(call.kind, call.root).second;
+  const int calls_behind = std::exchange(calls_behind_, 0);
+  if (calls_behind == 0 ? !is_first : calls_behind == most_calls_behind) return false;
 
   Send send{.data = std::vector<std::byte>(bytes)};
   copy_memory(send.data.data(), data, bytes);
@@ -56,10 +60,13 @@ bool FirstSends::run(Communicator& communicator, const Call& call) {
   on_copy.input = call.kind == Kind::bcast ? nullptr : send.data.data();
   on_copy.output = call.kind == Kind::bcast ? send.data.data() : nullptr;
   send.request = communicator.start(on_copy);
-  for (const auto deadline = std::chrono::steady_clock::now() + patience;
-       std::chrono::steady_clock::now() < deadline; sched_yield()) {
+  const auto deadline =
+      std::chrono::steady_clock::now() + (calls_behind == 0 ? patience : std::chrono::milliseconds{});
+  for (; std::chrono::steady_clock::now() < deadline; sched_yield()) {
     if (send.request.test()) return true;
   }
+  if (send.request.test()) return true;
+  calls_behind_ = calls_behind + 1;
 
   // Testing calls the MPI library, which must not happen under the mutex.
   std::list<Send> earlier;

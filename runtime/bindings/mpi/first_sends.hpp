@@ -1,6 +1,7 @@
 // A short call in which this rank only sends returns before its peers have joined, and programs rely on that.
 // But a link to another host is made by both its ends. So the first such call for each root is left to finish
-// in the background, on a copy of its data, if the peers are late.
+// in the background, on a copy of its data, if the peers are late. So are the next few, which queue behind
+// it.
 #pragma once
 
 #include <set>
@@ -17,6 +18,7 @@ class FirstSends {
 
  private:
   std::set<std::pair<Kind, int>> kinds_and_roots_;
+  int calls_behind_ = 0;  ///< How many in a row have been left in the background.
 };
 
 /// In MPI_Finalize: waits for the calls that are still in the background.

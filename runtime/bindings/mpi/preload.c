@@ -206,7 +206,9 @@ static void* resolve(const char* symbol) {
 
 #define COLLECTIVE_IN_C(...) ALL_FORMS(IN_C, __VA_ARGS__)
 #define HOOK_IN_C(Name, name, count, hook) FORWARD(MPI_##Name, count)
+#define PROFILING_HOOK(symbol, count, hook) FORWARD(symbol, count)
 TUTTI_MPI_INITIALIZERS(FORWARD)
+TUTTI_MPI_PROFILING_HOOKS(PROFILING_HOOK)
 TUTTI_MPI_COLLECTIVES(COLLECTIVE_IN_C)
 COLLECTIVE_IN_C(Barrier, barrier, 1)
 TUTTI_MPI_COMMUNICATOR_HOOKS(HOOK_IN_C)

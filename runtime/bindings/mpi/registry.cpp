@@ -44,6 +44,7 @@ Registry& registry() {
 }
 
 thread_local const Freeing* innermost_freeing = nullptr;
+thread_local std::optional<MPI_Comm> parent_among_members;
 
 std::uint64_t name_in(void* attribute) { return reinterpret_cast<std::uintptr_t>(attribute); }
 void* attribute_for(std::uint64_t name) { return reinterpret_cast<void*>(name); }
@@ -86,8 +87,8 @@ void forget(std::uint64_t name) {
 }
 
 /// The library calls this in every form of MPI_Comm_dup, from any language and through PMPI too.
-int on_copy(MPI_Comm, int, void*, void* attribute, void* copied_attribute, int* is_copied) try {
-  Record* parent = find(name_in(attribute));
+int on_copy(MPI_Comm comm, int, void*, void* attribute, void* copied_attribute, int* is_copied) try {
+  Record* parent = comm == parent_among_members ? nullptr : find(name_in(attribute));
   *is_copied = parent != nullptr;
   if (parent == nullptr) return MPI_SUCCESS;
   Record& copy = add(name_of_child(parent->name, Descent::copy, parent->copies++));
@@ -196,6 +197,11 @@ void register_by_agreement(MPI_Comm made) {
   record.members = std::move(members);
   ask_for_allowance(record, made);
 }
+
+MakingAmongMembers::MakingAmongMembers(MPI_Comm parent)
+    : outer_parent_(std::exchange(parent_among_members, parent)) {}
+
+MakingAmongMembers::~MakingAmongMembers() { parent_among_members = outer_parent_; }
 
 Freeing::Freeing(MPI_Comm comm) : comm_(comm), outer_(innermost_freeing) {
   const Record* record = record_of(comm);

@@ -48,6 +48,19 @@ void register_part(const Part& part, MPI_Comm made);
 /// For a communicator that only its members have made. They agree on a name by a broadcast.
 void register_by_agreement(MPI_Comm made);
 
+/// Spans the library's MPI_Comm_create_group. Open MPI copies the parent's attributes there as it does in
+/// MPI_Comm_dup, but the child is no copy: it has other members, and only they make it.
+class MakingAmongMembers {
+ public:
+  explicit MakingAmongMembers(MPI_Comm parent);
+  ~MakingAmongMembers();
+  MakingAmongMembers(const MakingAmongMembers&) = delete;
+  MakingAmongMembers& operator=(const MakingAmongMembers&) = delete;
+
+ private:
+  std::optional<MPI_Comm> outer_parent_;
+};
+
 /// Spans the freeing of a communicator. Whether the application's attribute callbacks run before ours may
 /// differ from rank to rank, so the proxy ends ahead of them all, and the collectives that they make pass
 /// through.

@@ -4,7 +4,8 @@
 
 #include <sched.h>
 
-#include <map>
+#include <algorithm>
+#include <array>
 #include <mutex>
 #include <string>
 #include <unordered_map>
@@ -86,8 +87,12 @@ Outcome advance_array(const HookedCall& call, bool blocks) {
 
 /// The next library's function that tests for what `call` waits for, in the same language.
 HookedCall testing_form(const HookedCall& call, int count, const HookedCall::Words& words) {
-  thread_local std::map<std::string_view, void*> known;
-  void*& next = known[call.symbol()];
+  // An exit handler may wait after this thread's destructors have run, so this has none. There are two such
+  // functions, in three spellings each.
+  thread_local std::array<std::pair<std::string_view, void*>, 6> known{};
+  auto& [known_symbol, next] = *std::ranges::find_if(
+      known, [&](const auto& entry) { return entry.first.empty() || entry.first == call.symbol(); });
+  known_symbol = call.symbol();
   if (next == nullptr) {
     std::string symbol{call.symbol()};
     const std::size_t verb = std::size("MPI_") - 1;

@@ -102,9 +102,12 @@
   X(Alloc_mem, alloc_mem, 3, allocate_memory) \
   X(Free_mem, free_mem, 1, free_memory)
 
-/// X(symbol, arguments). Fortran and the profilers ahead of us start MPI through PMPI. These are the only
-/// two symbols of the profiling interface that the interposer defines.
+/// X(symbol, arguments). Fortran and the profilers ahead of us start MPI through PMPI.
 #define TUTTI_MPI_INITIALIZERS(X) X(MPI_Init, 2) X(PMPI_Init, 2) X(MPI_Init_thread, 4) X(PMPI_Init_thread, 4)
+
+/// X(symbol, arguments, the core's hook) for the one other symbol of the profiling interface that the
+/// interposer defines. Unseen, it would look like MPI_Comm_dup under Open MPI.
+#define TUTTI_MPI_PROFILING_HOOKS(X) X(PMPI_Comm_create_group, 4, make_among_members)
 
 /// What the preloaded library knows of the order in which the process looks symbols up.
 typedef struct {

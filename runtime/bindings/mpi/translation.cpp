@@ -52,8 +52,11 @@ void Translation::open_movement(const MpiCall& given) {
   if (has_input_) input_.open_in_bytes(given.input, input_rows, given.comm);
   if (has_output_) output_.open_in_bytes(given.output, output_rows, given.comm);
   if (has_input_ && has_output_) fit_own_row(given, own_input_row, own_output_row);
-  if (has_output_ && output_.rows_overlap()) output_.use_copy();
-  if (given.kind == Kind::alltoall && is_uneven && has_input_) withhold_own_row();
+  if (has_output_ && output_.rows_overlap()) {
+    output_.use_copy();
+  } else if (given.kind == Kind::alltoall && is_uneven && has_input_) {
+    withhold_own_row();
+  }
 
   call_.count = has_input_ ? input_.units_in(own_input_row) : output_.units_in(own_output_row);
   call_.input = has_input_ ? input_.data() : nullptr;
