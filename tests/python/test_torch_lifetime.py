@@ -53,8 +53,14 @@ def test_time_outs_and_aborts_end_waits_for_a_rank_that_never_comes():
             with pytest.raises(RuntimeError, match="timed out after 0.3 s"):
                 dist.all_reduce(torch.ones(2), group=watched, async_op=True).get_future().wait()
             message = dist.irecv(torch.ones(2), 1, aborted)
+            numbered = dist.irecv(torch.ones(2), 1, aborted, tag=1000)
             threading.Timer(0.2, aborted.abort).start()
-            for wait in (lambda: dist.barrier(aborted), message.wait):
+            for wait in (
+                lambda: dist.barrier(aborted),
+                message.wait,
+                numbered.wait,
+                lambda: dist.recv(torch.ones(2), 1, aborted, tag=5),
+            ):
                 with pytest.raises(tutti.Error, match="aborted"):
                     wait()
             with pytest.raises(tutti.TimedOutError, match="Rank 1 failed to pass"):
@@ -85,7 +91,9 @@ def test_forked_workers_of_a_data_loader_do_no_harm():
 
 def test_a_group_can_be_destroyed_with_a_call_that_never_ends():
     def body(rank, size):
-        dist.irecv(torch.ones(1), 1 - rank)
+        # One after the other, these would outlast the test's patience.
+        for tag in range(64):
+            dist.irecv(torch.ones(1), 1 - rank, tag=tag)
         dist.destroy_process_group()
 
     in_group(2, body)
@@ -104,6 +112,18 @@ def test_ranks_meet_whatever_earlier_attempts_have_left_in_the_store():
                 assert "did not join the group within 0.2 s" in str(outcome.exception())
             for delays in ([0.1, 0, 0], [0, 0.1, 0]):
                 assert list(pool.map(attempt, range(3), delays, [PATIENCE] * 3)) == [0, 1, 2]
+
+
+def test_a_grown_group_meets_in_a_used_store():
+    store = dist.HashStore()
+
+    def attempt(rank, size):
+        time.sleep(0.1 if rank == 0 else 0)
+        return meet(store, rank, size, PATIENCE, tutti.Context()).size
+
+    with ThreadPoolExecutor(3) as pool:
+        for size in (2, 3):
+            assert list(pool.map(attempt, range(size), [size] * size)) == [size] * size
 
 
 def test_the_example_under_torchrun_survives_a_restart_and_exits_with_a_message_pending(tmp_path):

@@ -186,8 +186,9 @@ void bind_communicator(py::module_& module) {
           "abort", [](Self self, const std::string& reason) { self.shared->abort(reason); }, "reason"_a,
           "Fail the communicator on all ranks, with this reason. Any thread may, even while another waits.")
       .def(
-          "close", [](Self self) { self.shared->close(); },
-          "Local: leave the group. Started calls get five seconds to end, and then the communicator is "
+          "close", [](Self self, double timeout) { self.shared->close(Seconds{timeout}); },
+          "timeout"_a = SharedCommunicator::time_to_drain.count(),
+          "Local: leave the group. Started calls get `timeout` seconds to end, and then the communicator is "
           "aborted.")
       .def("__repr__", [](Self self) {
         return fmt::format("<tutti.Communicator: rank {} of {}>", self.shared->rank(), self.shared->size());

@@ -11,8 +11,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Enough for a call that all ranks have started, yet not a hang where some never will.
-constexpr Clock::duration time_to_drain = 5s;
 constexpr Clock::duration polling_interval = 1ms;
 
 /// Never destroyed, since Python may free a communicator after the statics have gone.
@@ -42,7 +40,7 @@ std::shared_ptr<SharedCommunicator> SharedCommunicator::make(Communicator commun
 }
 
 void SharedCommunicator::drain_all() {
-  const Clock::time_point deadline = Clock::now() + time_to_drain;
+  const auto deadline = Clock::now() + time_to_drain;
   for (const auto& [address, reference] : std::map(all_communicators())) {
     const std::shared_ptr<SharedCommunicator> shared = reference.lock();
     if (shared && !shared->origin_.is_inherited()) shared->drain(deadline);
@@ -133,7 +131,7 @@ bool SharedCommunicator::has_ended(KeptCall& call) {
   return ended;
 }
 
-void SharedCommunicator::drain(Clock::time_point deadline) {
+void SharedCommunicator::drain(std::chrono::time_point<Clock, Seconds> deadline) {
   while (!in_flight_.empty()) {
     const std::shared_ptr<KeptCall> oldest = in_flight_.front();
     if (has_ended(*oldest)) continue;
@@ -153,9 +151,10 @@ void SharedCommunicator::abort(const std::string& reason) {
   });
 }
 
-void SharedCommunicator::close() {
+void SharedCommunicator::close(Seconds patience) {
+  if (!(patience >= Seconds{})) throw Error(Cause::argument, "the time-out of close must not be negative");
   if (origin_.is_inherited()) return;
-  if (!Wait::is_inside(limits_)) drain(Clock::now() + time_to_drain);
+  if (!Wait::is_inside(limits_)) drain(Clock::now() + patience);
   limits_.stop("the communicator was closed while a call was pending");
   if (Wait::is_inside(limits_)) return;
   without_gil([&] {

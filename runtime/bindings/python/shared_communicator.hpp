@@ -24,6 +24,9 @@ struct KeptCall {
 /// Every member needs the GIL, which also guards the calls in flight, and releases it while in the library.
 class SharedCommunicator {
  public:
+  /// Enough for a call that all ranks have started, yet not a hang where some never will.
+  static constexpr Seconds time_to_drain{5};
+
   static std::shared_ptr<SharedCommunicator> make(Communicator communicator, Seconds timeout = {});
   /// For the interpreter's exit: `drain` on all that there are.
   static void drain_all();
@@ -53,8 +56,8 @@ class SharedCommunicator {
 
   /// Fails it on all ranks. It also ends the waits of other threads.
   void abort(const std::string& reason);
-  /// Leaves the group, once the calls in flight have ended. It waits a few seconds for them, and then aborts.
-  void close();
+  /// Leaves the group, once the calls in flight have ended. It waits that long for them, and then aborts.
+  void close(Seconds patience);
 
   /// Unless it is empty, it comes before the message of every error.
   std::string label;
@@ -76,7 +79,7 @@ class SharedCommunicator {
   void put_in_flight(const std::shared_ptr<KeptCall>& call);
   void retire(KeptCall& call);
   bool has_ended(KeptCall& call);
-  void drain(Clock::time_point deadline);
+  void drain(std::chrono::time_point<Clock, Seconds> deadline);
 
   Origin origin_;
   int rank_;

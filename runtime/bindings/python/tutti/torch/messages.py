@@ -28,6 +28,12 @@ class Messages:
         self._kept: dict[tuple[int, int, int], tutti.Communicator] = {}
         self._counts: Counter[tuple[int, int, int]] = Counter()  # Of the messages so far, for the higher tags.
         self._pairs: WeakSet[tutti.Communicator] = WeakSet()
+        self._end: str | None = None
+
+    def end(self, reason: str) -> None:
+        """Make no more groups of two."""
+        with self._lock:
+            self._end = reason
 
     def pairs(self) -> list[tutti.Communicator]:
         """All the groups of two that exist."""
@@ -86,6 +92,8 @@ class Messages:
         with self._lock:
             if pair := self._kept.get(route):
                 return pair
+            if self._end is not None:
+                raise tutti.ArgumentError(self._end)
             self._counts[route] += 1
             pair = self._group.subgroup([sender, receiver], f"tag {tag}, message {self._counts[route]}")
             pair.label = f"in a message from rank {sender} to rank {receiver} (below, they are ranks 0 and 1)"

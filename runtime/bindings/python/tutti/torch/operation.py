@@ -26,6 +26,7 @@ class Operation:
         self.done = False
         self.error: Exception | None = None
         self.queue = id(communicator)  # Operations with the same one end in the order in which they began.
+        self._communicator: tutti.Communicator | None = communicator  # Aborts and time-outs must still find it.
         self._earlier = earlier
         self._requests = requests
         self._copies = copies
@@ -80,7 +81,7 @@ class Operation:
                 except RuntimeError as failure:
                     self.error = failure
             self._requests = self._copies = ()
-            self._earlier = None
+            self._earlier = self._communicator = None
             self.done = True
         # Outside the lock, since this runs the application's callbacks.
         while self._triggers:

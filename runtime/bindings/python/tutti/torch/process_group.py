@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -15,6 +16,7 @@ from tutti.torch.collectives import Collectives, only
 from tutti.torch.messages import Messages
 
 _MOST_RANKS_NAMED = 16
+_SECONDS_TO_END = 5
 
 
 class ProcessGroupTutti(Collectives):
@@ -55,13 +57,16 @@ class ProcessGroupTutti(Collectives):
 
     def abort(self) -> None:
         """Fail all operations of the group, on all its ranks."""
+        reason = "the process group was aborted"
+        self._messages.end(reason)
         for communicator in self._communicators():
-            communicator.abort("the process group was aborted")
+            communicator.abort(reason)
 
     def shutdown(self) -> None:
         """Leave the group. An operation that is under way gets a few seconds to end."""
+        deadline = time.monotonic() + _SECONDS_TO_END
         for communicator in self._communicators():
-            communicator.close()
+            communicator.close(max(deadline - time.monotonic(), 0))
         self._finish_staged()
 
     def _communicators(self) -> list[tutti.Communicator]:

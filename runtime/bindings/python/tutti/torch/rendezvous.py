@@ -32,7 +32,8 @@ class _Meeting:
     After a restart, the store still holds the keys of earlier attempts, of which any may have stopped at any
     point. So rank 0 numbers each attempt, and the keys carry that number. Another rank may read an old number
     before rank 0 has come. It trusts a number only if it was the first to sign in under it as this rank, and
-    then sees that attempt opened, which only a living rank 0 does, once all have signed in.
+    then sees that attempt opened, which only a living rank 0 does, once all have signed in. Attempts are
+    counted for each group size, because a rank that is new to a grown group would be first under an old number.
     """
 
     def __init__(self, store: Store, rank: int, size: int, timeout: float) -> None:
@@ -41,6 +42,7 @@ class _Meeting:
         self._size = size
         self._timeout = timeout
         self._waited = 0.0
+        self._attempts_key = f"attempts of {size} ranks"
         self._attempt = 0
         self._signed_in = False
         self._rounds = itertools.count()
@@ -50,7 +52,7 @@ class _Meeting:
         if self._rank != 0:
             self._await(self._is_admitted, lambda: "rank 0, or a rank that it waits for,")
             return
-        self._attempt = self._store.add("attempts", 1)
+        self._attempt = self._store.add(self._attempts_key, 1)
         self._await(lambda: self._read("arrivals") == self._size - 1, self._name_absent_ranks)
         self._store.add(self._key("opened"), 1)
 
@@ -65,14 +67,14 @@ class _Meeting:
         return parts
 
     def _key(self, name: str) -> str:
-        return f"attempt {self._attempt}/{name}"
+        return f"{self._attempts_key}/{self._attempt}/{name}"
 
     def _read(self, counter: str) -> int:
         # Adding nothing is the one way to look without blocking that every version of torch has.
         return self._store.add(self._key(counter), 0)
 
     def _is_admitted(self) -> bool:
-        latest = self._store.add("attempts", 0)
+        latest = self._store.add(self._attempts_key, 0)
         if latest != self._attempt:
             self._attempt = latest
             self._signed_in = self._store.add(self._key(f"rank {self._rank}"), 1) == 1
