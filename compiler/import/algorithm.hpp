@@ -68,10 +68,18 @@ struct ThreadBlock {
   int end_step = 0;
 };
 
+/// TACCL and TE-CCL write these for a chunk that stays on its GPU. They are made before any step.
+struct FirstCopy {
+  Place place;
+  int input = 0;
+  int output = 0;
+};
+
 struct Gpu {
   Place place;
   std::array<int, 3> chunks{};  ///< In each buffer.
   std::vector<int> blocks;      ///< By `id`, their places in `Algorithm::blocks`.
+  std::vector<FirstCopy> copies;
 };
 
 struct Algorithm {

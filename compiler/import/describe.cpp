@@ -78,6 +78,7 @@ class Describer {
       case Tag::gpu: return add_gpu(element);
       case Tag::tb: return add_block(element);
       case Tag::step: return add_step(element);
+      case Tag::copy: return add_copy(element);
     }
   }
 
@@ -140,6 +141,13 @@ class Describer {
                          chunks, dsl::traits(algorithm_.kind).name, algorithm_.chunks_in(buffer)));
       }
     }
+  }
+
+  void add_copy(const Element& element) {
+    algorithm_.gpus[gpu_].copies.push_back(
+        {.place = element.place(),
+         .input = element.number("i_off", 0, algorithm_.chunks_in(Buffer::input) - 1),
+         .output = element.number("o_off", 0, algorithm_.chunks_in(Buffer::output) - 1)});
   }
 
   void add_block(const Element& element) {

@@ -8,6 +8,7 @@
 #include <exception>
 #include <memory>
 #include <new>
+#include <vector>
 
 #include "compiler/base/trimmed.hpp"
 
@@ -16,7 +17,9 @@ namespace {
 
 using dsl::Code;
 
-constexpr std::array<std::string_view, 4> tag_names{"algo", "gpu", "tb", "step"};
+constexpr std::array<std::string_view, 5> tag_names{"algo", "gpu", "tb", "step", "copy"};
+
+std::string_view name_of(Tag tag) { return tag_names.at(static_cast<std::size_t>(tag)); }
 
 /// The longest piece of the file that a message repeats.
 constexpr std::size_t longest_quote = 40;
@@ -42,8 +45,8 @@ class Reader {
     if (failure_) std::rethrow_exception(failure_);
     if (status == XML_STATUS_OK) return;
     const char* reason = XML_ErrorString(XML_GetErrorCode(parser_.get()));
-    if (depth_ > 0 && XML_GetErrorCode(parser_.get()) == XML_ERROR_NO_ELEMENTS)
-      fail(Code::syntax, here(), fmt::format("the file ends inside a <{}>", tag_names.at(depth_ - 1)));
+    if (!open_.empty() && XML_GetErrorCode(parser_.get()) == XML_ERROR_NO_ELEMENTS)
+      fail(Code::syntax, here(), fmt::format("the file ends inside a <{}>", name_of(open_.back())));
     fail(Code::syntax, here(), fmt::format("this is not well-formed XML: {}", reason));
   }
 
@@ -70,7 +73,7 @@ class Reader {
   }
 
   static void on_end(void* self, const char* /*name*/) {
-    guarded(self, [](Reader& reader) { --reader.depth_; });
+    guarded(self, [](Reader& reader) { reader.open_.pop_back(); });
   }
 
   /// An entity could make a small file large.
@@ -82,22 +85,32 @@ class Reader {
   }
 
   void enter(std::string_view name, const char* const* attributes) {
-    if (depth_ == 0 && name != tag_names[0])
+    open_.push_back(tag_for(name));
+    visit_(Element(open_.back(), here(), attributes));
+  }
+
+  /// Fails unless an element of that name may start here.
+  [[nodiscard]] Tag tag_for(std::string_view name) const {
+    if (open_.empty()) {
+      if (name == name_of(Tag::algo)) return Tag::algo;
       fail(Code::syntax, here(),
            fmt::format("this is not MSCCL's XML, which starts with <algo>, not {}", quoted(name)));
-    if (depth_ == tag_names.size()) fail(Code::syntax, here(), "a <step> holds no elements");
-    if (name != tag_names.at(depth_)) {
-      fail(Code::syntax, here(),
-           fmt::format("a <{}> holds only <{}> elements, not {}", tag_names.at(depth_ - 1),
-                       tag_names.at(depth_), quoted(name)));
     }
-    visit_(Element(static_cast<Tag>(depth_++), here(), attributes));
+    const Tag parent = open_.back();
+    if (parent == Tag::step || parent == Tag::copy)
+      fail(Code::syntax, here(), fmt::format("a <{}> holds no elements", name_of(parent)));
+    const auto child = static_cast<Tag>(open_.size());
+    if (name == name_of(child)) return child;
+    if (parent == Tag::gpu && name == name_of(Tag::copy)) return Tag::copy;
+    fail(Code::syntax, here(),
+         fmt::format("a <{}> holds only <{}>{} elements, not {}", name_of(parent), name_of(child),
+                     parent == Tag::gpu ? " and <copy>" : "", quoted(name)));
   }
 
   const dsl::Source& xml_;
   const std::function<void(const Element&)>& visit_;
   std::unique_ptr<XML_ParserStruct, void (*)(XML_Parser)> parser_{XML_ParserCreate(nullptr), XML_ParserFree};
-  std::size_t depth_ = 0;
+  std::vector<Tag> open_;  ///< The elements that have not ended yet, the outermost first.
   std::exception_ptr failure_;
 };
 
@@ -112,9 +125,7 @@ std::optional<std::string_view> Element::find(std::string_view attribute) const 
 
 std::string_view Element::text(std::string_view attribute) const {
   if (const std::optional<std::string_view> value = find(attribute)) return *value;
-  fail(Code::syntax, place_,
-       fmt::format("this <{}> lacks the attribute `{}`", tag_names.at(static_cast<std::size_t>(tag_)),
-                   attribute));
+  fail(Code::syntax, place_, fmt::format("this <{}> lacks the attribute `{}`", name_of(tag_), attribute));
 }
 
 int Element::number(std::string_view attribute, int least, int most) const {

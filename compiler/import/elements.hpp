@@ -9,8 +9,8 @@
 
 namespace tutti::msccl {
 
-/// Each stands inside the one before it.
-enum class Tag : std::uint8_t { algo, gpu, tb, step };
+/// Each stands inside the one before it, except that a <copy> stands inside a <gpu>.
+enum class Tag : std::uint8_t { algo, gpu, tb, step, copy };
 
 /// A start tag. It is valid only while it is being visited.
 class Element {

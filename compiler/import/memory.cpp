@@ -11,10 +11,15 @@ using dsl::Code;
 
 Memory::Memory(const Algorithm& algorithm, int gpu, bool in_place)
     : algorithm_(algorithm), gpu_(gpu), in_place_(in_place), scratch_rows_(algorithm.pieces) {
-  if (!is_bcast_root() && !dsl::has_input(algorithm.kind, gpu, algorithm.root)) return;
-  for (int index = 0; index < algorithm.chunks_in(Buffer::input); ++index) {
-    const Block block{is_bcast_root() ? Buffer::output : Buffer::input, index};
-    contents_[memory_of({Buffer::input, index})] = {block, algorithm.gpus[gpu].place};
+  const bool has_input = is_bcast_root() || dsl::has_input(algorithm.kind, gpu, algorithm.root);
+  const Buffer input = is_bcast_root() ? Buffer::output : Buffer::input;
+  for (int index = 0; has_input && index < algorithm.chunks_in(Buffer::input); ++index)
+    contents_[memory_of({Buffer::input, index})] = {{input, index}, algorithm.gpus[gpu].place};
+  // The schedule never writes its input, so a block of it can stand for the copy too.
+  for (const FirstCopy& copy : algorithm.gpus[gpu].copies) {
+    if (!has_input)
+      fail(Code::uninitialized, copy.place, fmt::format("gpu {} has no input to copy{}", gpu, mode_text()));
+    contents_[memory_of({Buffer::output, copy.output})] = {{input, copy.input}, copy.place};
   }
 }
 
@@ -92,7 +97,7 @@ std::vector<Transfer> Memory::final_copies(int round) const {
                        to_text(result), gpu_, piece_of(block), piece_of(result), mode_text()));
     }
     if (block == result || is_bcast_root()) continue;
-    // This is part of the input, which an in-place call has left where it was.
+    // This is part of the input, which an in-place call or a <copy> has left where it was.
     if (copies.empty()) copies.push_back({.time = {round}, .place = writer});
     copies.back().from.push_back(block);
     copies.back().to.push_back(result);

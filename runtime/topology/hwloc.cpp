@@ -26,9 +26,10 @@ Topology load_topology() {
   if (hwloc_library() == nullptr || TUTTI_HWLOC(hwloc_topology_init)(&made) != 0) return {nullptr, nullptr};
   Topology topology(made, TUTTI_HWLOC(hwloc_topology_destroy));
   // Ranks in different cgroups must number the machine alike, and discovery must not move the calling thread.
-  TUTTI_HWLOC(hwloc_topology_set_flags)(
-      made, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
-  if (TUTTI_HWLOC(hwloc_topology_load)(made) != 0) topology.reset();
+  constexpr unsigned long flags =
+      HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING;
+  if (TUTTI_HWLOC(hwloc_topology_set_flags)(made, flags) != 0 || TUTTI_HWLOC(hwloc_topology_load)(made) != 0)
+    topology.reset();
   return topology;
 }
 

@@ -76,6 +76,8 @@ expect 2 '--root' bench bcast/chain -n 2 --root 2
 # The other commands take the same words.
 expect 0 'note: auto: on 4 ranks, from 8 bytes it is bcast/' cost auto bcast/chain:segments=2,8 -n 4,6 --bytes 8,1M --plot "$plot"
 [[ $(grep -c '<polygon' "$plot") == 6 ]] || fail 'the plot does not have three curves in each of two panels'
+expect 0 'bcast/chain' cost bcast/chain bcast/binomial -n 4 --bytes 64K --plot "$plot"
+grep -qF 'at 64K bytes' "$plot" || fail 'a plot of bars does not name its size'
 expect 2 "only \`tutti bench\` takes" cost mpi bcast/chain
 expect 0 'bcast/chain:segments=3' check bcast/chain:segments=2,3 -n 3
 expect 1 'needs at least 1 segment' check bcast/chain:segments=0 -n 3

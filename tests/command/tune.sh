@@ -63,7 +63,7 @@ model=(tune --model --kinds allreduce --bytes '8,1K' -o planned.toml)
 expect 0 'wrote planned.toml' "${model[@]}" --machine 4x2 --between G=100
 expect_lines 1 '^allreduce +1024 .* (1\.[5-9]|[2-9]\.)[0-9]* over allreduce/by_host '
 grep -qx 'max_hosts = 4' planned.toml || fail 'the rules do not name the hosts'
-expect 0 'wrote planned.toml' "${model[@]}" -n 2
+expect 0 'wrote planned.toml' "${model[@]}" -n 2 --try lanes=1,2,4,8,16
 TUTTI_RULES=planned.toml TUTTI_LOG=info expect 0 'planned.toml:' run -n 2 -- "$program"
 
 # Where messages are dear, this wins on 7 ranks: each sends only 3. It is not uniform, so it gets only the integers.

@@ -48,6 +48,31 @@ void expect_changed(const std::string& verdict, const std::vector<Change>& chang
   expect(verdict, exchange_with(changes));
 }
 
+/// An allgather on two GPUs. The second has `copy`, in line 7, for the chunk that it keeps.
+std::string allgather_with(const std::string& copy) {
+  const auto exchange = [](int peer) {
+    return fmt::format(R"(<tb id="0" send="{0}" recv="{0}" chan="0">
+<step s="0" type="s" srcbuf="i" srcoff="0" cnt="1" depid="-1" deps="-1" hasdep="0"/>
+<step s="1" type="r" dstbuf="o" dstoff="{0}" cnt="1" depid="-1" deps="-1" hasdep="0"/></tb>)",
+                       peer);
+  };
+  return fmt::format(
+      R"(<algo name="kept" nchunksperloop="2" ngpus="2" coll="allgather" inplace="1" outofplace="1">
+<gpu id="0" i_chunks="1" o_chunks="2" s_chunks="0"><copy i_off="0" o_off="0"/>
+{}</gpu>
+<gpu id="1" i_chunks="1" o_chunks="2" s_chunks="0">
+{}
+{}</gpu></algo>)",
+      exchange(1), copy, exchange(0));
+}
+
+TEST_CASE("a copy outside the thread blocks, as the synthesizers write it") {
+  expect("allgather/kept", allgather_with(R"(<copy i_off="0" o_off="1"/>)"));
+  expect("6 wrong-result: no step writes o[1] of gpu 1", allgather_with(""));
+  expect("7 range: `o_off` is `2`", allgather_with(R"(<copy i_off="0" o_off="2"/>)"));
+  expect("7 syntax: a <copy> holds no elements", allgather_with(R"(<copy i_off="0" o_off="1"><tb/></copy>)"));
+}
+
 TEST_CASE("a step that is wrong by itself") {
   expect_changed("5 range: this step reaches i[2], which is out of bounds", {{5, "cnt=\"1", "cnt=\"2"}});
   expect_changed("8 range: this step reaches o[1]", {{8, "dstbuf=\"i", "dstbuf=\"o"}});
@@ -159,7 +184,7 @@ TEST_CASE("what is not MSCCL's XML") {
   expect("2 syntax: this is not MSCCL's XML", "<?xml version=\"1.0\"?>\n<system version=\"1\"/>");
   expect("1 syntax: MSCCL's XML declares no entities", "<!DOCTYPE algo [<!ENTITY a \"aaaa\">]><algo/>");
   expect_changed("22 syntax: the file ends inside a <algo>", {{21, "</algo>", ""}});
-  expect_changed("4 syntax: a <gpu> holds only <tb> elements", {{4, "<tb", "<block"}});
+  expect_changed("4 syntax: a <gpu> holds only <tb> and <copy> elements", {{4, "<tb", "<block"}});
   expect("0 limit: x.xml is longer than the limit of 64 MiB", std::string(msccl::max_file_bytes + 1, ' '));
 }
 

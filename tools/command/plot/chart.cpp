@@ -133,7 +133,6 @@ class Drawing {
 
   /// Returns where its frame ends.
   double add_panel(const Panel& panel, const Frame& frame) {
-    add_text(frame.left, frame.top - 10, panel.title, R"( font-size="13" font-weight="bold")");
     std::set<std::uint64_t> sizes;
     double least = std::numeric_limits<double>::infinity();
     double most = 0;
@@ -142,6 +141,11 @@ class Drawing {
       least = std::min(least, point.low);
       most = std::max(most, point.high);
     }
+    // Bars have no axis that would show their size.
+    const bool names_size = sizes.size() == 1 && *sizes.begin() != 0;
+    add_text(frame.left, frame.top - 10,
+             names_size ? panel.title + ", at " + short_size(*sizes.begin()) + " bytes" : panel.title,
+             R"( font-size="13" font-weight="bold")");
     if (sizes.empty()) {
       add_text(frame.left, frame.top + 20, "nothing to show");
       return frame.top;

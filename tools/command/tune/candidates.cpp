@@ -16,11 +16,19 @@ constexpr std::size_t most_combinations = 64;
 constexpr std::int64_t largest_varied = 1 << 20;
 
 /// An empty text stands for the default.
-std::vector<std::string> values_for(const dsl::ParameterInfo& parameter, const Values& values) {
+std::vector<std::string> values_for(const dsl::ParameterInfo& parameter, const Values& values, bool guesses) {
   if (const auto given = values.find(parameter.name); given != values.end()) return given->second;
   const std::int64_t usual = runtime::parse_integer(parameter.default_text).value_or(0);
-  if (usual < 2 || usual > largest_varied) return {""};
+  if (!guesses || usual < 2 || usual > largest_varied) return {""};
   return {"", std::to_string(usual / 2), std::to_string(usual * 2), std::to_string(usual * 4)};
+}
+
+/// It stops counting beyond the limit.
+std::size_t count_combinations(const Entry& entry, const Values& values, bool guesses) {
+  std::size_t count = 1;
+  for (const dsl::ParameterInfo& parameter : entry.definition.parameters)
+    count = std::min(count * values_for(parameter, values, guesses).size(), most_combinations + 1);
+  return count;
 }
 
 void pass_over(const api::Algorithm& algorithm, std::string_view why, bench::Team& team) {
@@ -51,19 +59,21 @@ bool applies(const api::Algorithm& algorithm, Origin origin, bench::Team& team) 
 }  // namespace
 
 std::vector<compiler::Parameters> combinations_for(const Entry& entry, const Values& values) {
+  // Values that were meant for the user's schedule may have the name of a built-in's parameter too.
+  const bool guesses = entry.is_users || count_combinations(entry, values, true) <= most_combinations;
+  if (count_combinations(entry, values, guesses) > most_combinations) {
+    throw Error(Cause::argument,
+                fmt::format("{} has over {} combinations of parameters; narrow them with --try", entry.word,
+                            most_combinations));
+  }
   std::vector<compiler::Parameters> combinations(1);
   for (const dsl::ParameterInfo& parameter : entry.definition.parameters) {
     std::vector<compiler::Parameters> longer;
-    for (const std::string& value : values_for(parameter, values)) {
+    for (const std::string& value : values_for(parameter, values, guesses)) {
       for (const compiler::Parameters& shorter : combinations) {
         longer.push_back(shorter);
         if (!value.empty()) longer.back()[parameter.name] = value;
       }
-    }
-    if (longer.size() > most_combinations) {
-      throw Error(Cause::argument,
-                  fmt::format("{} has over {} combinations of parameters; narrow them with --try", entry.word,
-                              most_combinations));
     }
     combinations = std::move(longer);
   }
