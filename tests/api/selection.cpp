@@ -52,6 +52,21 @@ TEST_CASE("the built-in rules serve every call, with a schedule that has what th
   }
 }
 
+TEST_CASE("short rows go round no ring of hosts that one small host makes long") {
+  const api::Selector selector = selector_for({});
+  for (const dsl::Kind kind : {dsl::Kind::allgather, dsl::Kind::reduce_scatter}) {
+    const auto takes_ring = [&](int size, std::uint64_t bytes) {
+      Placement placement{size};
+      for (int rank = 0; rank < size; ++rank) placement.hosts.push_back(rank / 64);
+      return selector.select({kind, 0, bytes}, placement).algorithm->name.ends_with("host_ring");
+    };
+    CHECK(takes_ring(256, 2048));
+    CHECK(takes_ring(272, 2048));
+    CHECK_FALSE(takes_ring(257, 2048));
+    CHECK(takes_ring(257, 1 << 20));
+  }
+}
+
 TEST_CASE("a rule matches on bytes, size and placement, and the first that can serve wins") {
   const Folder folder;
   const std::string file = folder.write("rules.toml", R"(format = 1
