@@ -61,4 +61,9 @@ std::shared_ptr<void> StableMemory::find(const void* device, const std::byte* da
   return nullptr;
 }
 
+void StableMemory::forget(const void* device) {
+  const std::lock_guard lock(handles_mutex);
+  for (const auto& [start, handle] : handles().by_start) handle->registrations_.erase(device);
+}
+
 }  // namespace tutti::runtime

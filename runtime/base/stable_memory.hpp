@@ -27,6 +27,8 @@ class StableMemory {
   /// first use, and lets peers write only once it has been wanted for `writing`.
   static std::shared_ptr<void> find(const void* device, const std::byte* data, std::size_t bytes,
                                     bool writing, const Register& make);
+  /// Ends all registrations with a device that is about to go.
+  static void forget(const void* device);
 
  private:
   struct Registration {

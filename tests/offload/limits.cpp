@@ -212,6 +212,23 @@ TEST_CASE("running out of descriptors is an error that says so") {
   for (const std::string& output : outputs) expect_words(output, {"too few descriptors", "ulimit -n"});
 }
 
+TEST_CASE("descriptors are set aside for the persistent calls that have not run yet") {
+  const auto outputs = run_job(8, on_sockets, [](Communicator& world) {
+    const rlimit few{200, 200};
+    setrlimit(RLIMIT_NOFILE, &few);
+    const std::vector<int> in(8);
+    std::vector<int> out(8);
+    std::vector<Persistent> calls;
+    for (int made = 0; made < 16; ++made) {
+      Communicator group = world.duplicate();
+      group.use(Schedule::load("alltoall/direct"));
+      calls.push_back(group.persistent().alltoall(in, out));
+    }
+    for (Persistent& call : calls) call.run();
+  });
+  for (const std::string& output : outputs) expect_words(output, {"too few descriptors", "ulimit -n"});
+}
+
 TEST_CASE("ranks that disagree get the usual error, and no data") {
   expect_silence(3, on_sockets, [](Communicator& world) {
     const int rank = world.rank();

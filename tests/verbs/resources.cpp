@@ -2,7 +2,9 @@
 #include <doctest/doctest.h>
 
 #include <barrier>
+#include <list>
 
+#include "runtime/api/internals.hpp"
 #include "tests/verbs/scenarios/scenarios.hpp"
 #include "tests/verbs/strict/job.hpp"
 
@@ -179,6 +181,28 @@ TEST_CASE("buffers beyond the limit on locked memory are copied") {
         TestCall(group, schedule("alltoall/direct"), {.count = 400'001, .stable = stable}).run();
     });
   }
+}
+
+TEST_CASE("stable buffers leave locked memory for the links that come later") {
+  expect_success(with_lock_limit(2 << 20), [](Communicator& group, Host&) {
+    std::list<TestCall> calls;
+    for (int buffer = 0; buffer < 32; ++buffer)
+      calls.emplace_back(group, schedule("bcast/binomial"), CallSpec{.count = 70'000, .stable = true}).run();
+    std::list<Communicator> later;
+    for (int link = 0; link < 4; ++link) later.emplace_back(group.duplicate()).barrier();
+  });
+}
+
+TEST_CASE("stable memory that outlives its contexts stays registered with none of them") {
+  Vector<char> kept(1 << 20);
+  std::weak_ptr<runtime::Verbs> device;
+  expect_success({}, [&](Communicator& group, Host& host) {
+    Vector<char> own(kept.size());
+    group.bcast(group.rank() == 0 ? kept : own, 0);
+    CHECK(host.pinned_bytes() >= kept.size());
+    if (group.rank() == 0) device = api::Internals::endpoint(group).options().verbs;
+  });
+  CHECK(device.expired());
 }
 
 TEST_CASE("too little locked memory is reported with the limit, the need and the remedy") {

@@ -192,6 +192,10 @@ TEST_CASE("ports with no path between them fall back to TCP, with a warning") {
                      call_once(group, host);
                      CHECK(Internals::transports(group).at(1 - group.rank()) == runtime::Transport::tcp);
                      CHECK(host.pinned_bytes() == 0);
+                     // A later group does not search again.
+                     const std::uint64_t registrations = host.record().registrations;
+                     group.duplicate().barrier();
+                     CHECK(host.record().registrations == registrations);
                    });
   });
   CHECK_MESSAGE(log.find("warning: rank 0 reaches rank 1 over tcp; verbs: ") != std::string::npos, log);

@@ -4,6 +4,7 @@
 #include <rdma/fi_trigger.h>
 #include <sys/eventfd.h>
 
+#include <atomic>
 #include <deque>
 #include <thread>
 #include <tutti/operators.hpp>
@@ -48,6 +49,9 @@ void require_descriptors(std::size_t peers) {
     descriptor = Descriptor::checked(eventfd(0, EFD_CLOEXEC), "too few descriptors are left for offload");
 }
 
+/// The peers of all ports that have had no work yet. Their connections are still to come.
+std::atomic<std::size_t> unconnected_peers{0};
+
 class LibfabricPort final : public Port {
  public:
   LibfabricPort(const Library& library, fid_domain& domain, Info info)
@@ -72,6 +76,7 @@ class LibfabricPort final : public Port {
   /// `sockets` can't cancel work. But with no region left nothing arrives and no local task succeeds, so the
   /// lists stand still, and the endpoint can then be closed with no task starting meanwhile.
   ~LibfabricPort() override {
+    unconnected_peers -= own_unconnected_peers_;
     if (getpid() != endpoint_.get_deleter().owner) return;
     regions_.clear();
     if (batches_.empty()) return;
@@ -95,7 +100,9 @@ class LibfabricPort final : public Port {
   }
 
   Address add_peer(const std::string& name) override {
-    require_descriptors(++peer_count_);
+    ++peer_count_;
+    ++own_unconnected_peers_;
+    require_descriptors(++unconnected_peers + peer_count_ - own_unconnected_peers_);
     std::string padded = name;
     padded.resize(FI_NAME_MAX);
     fi_addr_t address = FI_ADDR_NOTAVAIL;
@@ -122,7 +129,10 @@ class LibfabricPort final : public Port {
   bool has_counted_failure(Counter counter) override { return fi_cntr_readerr(at(counter)) != 0; }
   void reset(Counter counter) override { library_.check(fi_cntr_set(at(counter), 0), "reset a counter"); }
 
-  void begin_batch(std::size_t work) override { batches_.emplace_back().work.reserve(work); }
+  void begin_batch(std::size_t work) override {
+    unconnected_peers -= std::exchange(own_unconnected_peers_, 0);
+    batches_.emplace_back().work.reserve(work);
+  }
   void end_oldest_batch() override { batches_.pop_front(); }
 
   void expose(void* memory, std::uint64_t bytes, std::uint64_t key,
@@ -258,6 +268,7 @@ class LibfabricPort final : public Port {
   fid_domain& domain_;
   Info info_;
   std::size_t peer_count_ = 0;
+  std::size_t own_unconnected_peers_ = 0;
   std::byte ignored_byte_{};
   // The endpoint is closed before anything that its work refers to.
   std::deque<Batch> batches_;

@@ -66,6 +66,8 @@ std::optional<Packet> Connector::own_note() {
   switch (stage_) {
     case Stage::ports:
       put_ports(note, devices_.ports());
+      knows_of_no_path_ = devices_.knows_of_no_path(peer_process_);
+      note.put<std::uint8_t>(knows_of_no_path_ ? 1 : 0);
       known_path_ = devices_.known_path(peer_process_);
       note.put(known_path_ ? known_path_->mtu_bytes : 0);
       if (known_path_) note.put(known_path_->pair);
@@ -85,6 +87,8 @@ int Connector::mtu_of(std::size_t pair) const {
 
 void Connector::plan_trials(Packet& note) {
   peer_ports_ = get_ports(note);
+  if (note.get<std::uint8_t>() != 0 || knows_of_no_path_)
+    throw Declined("an earlier link has found no path", Declined::Kind::broken);
   // The processes' ids decide who comes first, and not their ranks, so that all groups get the same list.
   pairs_ = pair_ports(devices_.ports(), peer_ports_, devices_.own_process() < peer_process_,
                       devices_.settings().verbs);
@@ -141,8 +145,9 @@ bool Connector::take_verdict(Packet& note) {
     return false;
   }
   trials_.pop_front();
-  if (trials_.empty()) throw Declined(first_reason_, Declined::Kind::broken);
-  return false;
+  if (!trials_.empty()) return false;
+  devices_.remember_no_path(peer_process_);
+  throw Declined(first_reason_, Declined::Kind::broken);
 }
 
 }  // namespace tutti::runtime

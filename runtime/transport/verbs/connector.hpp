@@ -52,6 +52,7 @@ class Connector {
   bool has_spoken_ = false;  ///< In this stage.
   Clock::time_point deadline_;
   std::optional<Devices::Path> known_path_;
+  bool knows_of_no_path_ = false;
   std::vector<PortSurvey> peer_ports_;
   std::vector<PortPair> pairs_;
   std::deque<Trial> trials_;

@@ -122,7 +122,7 @@ void CreditLink::send_probes(int mtu_bytes) {
 CreditLink::Probes CreditLink::probes_through() {
   poll();
   const std::uint32_t through = verbs.completed - first_request_;
-  return through == 0 ? Probes::none : through < 3 ? Probes::only_empty : Probes::both;
+  return through == 0 ? Probes::none : through < 2 ? Probes::only_empty : Probes::both;
 }
 
 void CreditLink::close() {
@@ -158,13 +158,17 @@ bool CreditLink::send_note(Notice notice, std::size_t offset, std::span<const st
   return true;
 }
 
-/// For when nothing else will be sent until earlier requests have completed. The write has no immediate, so
-/// it needs no receive.
+/// For when nothing else will be sent until earlier requests have completed.
 void CreditLink::ask_for_completion() {
   const WorkRequest& last = requests_[verbs.queued % send_depth];
   if (verbs.completed == verbs.queued || (last.send_flags & queue::send_signaled) != 0 ||
       !queue::queue_has_room(*this))
     return;
+  post_empty_write();
+}
+
+/// It is signalled. It has no immediate, so it needs no receive.
+void CreditLink::post_empty_write() {
   WorkRequest& request = queue::next_request(*this);
   request.remote_address = peer_notes_.address;
   request.rkey = peer_notes_.key;
@@ -365,9 +369,15 @@ void CreditLink::arm(Wakeups& wakeups, bool /*sending*/) {
     note_fault("can't arm its completion queue", error);
 }
 
+/// The device would send a lost last packet again only after the process has gone. A packet that follows the
+/// gap makes the peer ask for it at once.
 void CreditLink::drain(Clock::time_point deadline) {
+  Clock::time_point next_write = Clock::now();
   while (fault_ == nullptr && verbs.completed != verbs.queued && Clock::now() < deadline) {
-    ask_for_completion();
+    if (Clock::now() >= next_write && queue::queue_has_room(*this)) {
+      post_empty_write();
+      next_write = Clock::now() + std::chrono::milliseconds{100};
+    }
     poll();
     std::this_thread::yield();
   }

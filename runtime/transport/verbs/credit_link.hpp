@@ -81,6 +81,7 @@ class CreditLink : public PlanningLink, private Completions::Listener {
   void post_write(Notice notice, std::uint64_t address, std::span<const std::byte> bytes,
                   std::uint32_t flags);
   void ask_for_completion();
+  void post_empty_write();
   void free_staging(std::uint64_t record);
   void offer_ring();
   void note_fault(const char* what, int error = 0);

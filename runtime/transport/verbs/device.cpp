@@ -10,9 +10,10 @@
 namespace tutti::runtime {
 namespace {
 
-/// Of the limit on locked memory, rings may grow to a quarter and scratch may take an eighth. The rest is for
-/// the device's queues, for links that come later and for the application.
+/// Of the limit on locked memory, rings may grow to a quarter, stable memory may take half, and scratch an
+/// eighth. The rest is for the device's queues and for links that come later, which can't do without.
 constexpr std::size_t ring_share = 4;
+constexpr std::size_t stable_share = 2;
 constexpr std::size_t scratch_share = 8;
 /// With a rank on every CPU, all their rings take at most this share of the host's memory.
 constexpr std::size_t memory_share = 16;
@@ -29,6 +30,7 @@ void stop_blocking(int descriptor) { fcntl(descriptor, F_SETFL, fcntl(descriptor
 /// Shares ownership of the device, which must outlive its regions.
 struct HeldRegion {
   std::shared_ptr<Device> device;
+  std::unique_ptr<std::atomic<std::size_t>, Uncounter> counted;
   RegionHandle region;
 };
 
@@ -90,14 +92,23 @@ std::size_t Device::budget_left() const { return budget_ - std::min(budget_, ver
 
 std::shared_ptr<ibv_mr> Device::find_stable(std::span<const std::byte> memory, Access access, bool scratch) {
   const auto make = [this, access, scratch](std::byte* data, std::size_t bytes) -> std::shared_ptr<void> {
-    if (scratch && bytes > verbs_->lock_limit().value_or(SIZE_MAX) / scratch_share) return nullptr;
-    RegionHandle region = register_memory(data, bytes, access);
-    if (region) {
-      const auto held = std::make_shared<HeldRegion>(HeldRegion{shared_from_this(), std::move(region)});
+    std::atomic<std::size_t>& count = scratch ? verbs_->scratch_bytes : verbs_->stable_bytes;
+    const std::size_t limit = verbs_->lock_limit().value_or(SIZE_MAX);
+    const bool fits = count + bytes <= limit / (scratch ? scratch_share : stable_share);
+    if (RegionHandle region = fits ? register_memory(data, bytes, access) : RegionHandle{}) {
+      count += bytes;
+      const auto held = std::make_shared<HeldRegion>(
+          HeldRegion{shared_from_this(), {&count, Uncounter{bytes}}, std::move(region)});
       return {held, held->region.get()};
     }
-    const Error error = failure("a buffer is copied, since it can't stay registered", errno, bytes);
-    if (!scratch && !warned_.exchange(true)) settings_.log(LogLevel::warn, error.what());
+    if (scratch || warned_.exchange(true)) return nullptr;
+    constexpr std::string_view what = "a buffer is copied, since it can't stay registered";
+    settings_.log(
+        LogLevel::warn,
+        fits ? failure(what, errno, bytes).what()
+             : fmt::format("{}: stable memory may take half of the limit on locked memory, which is {} KiB. "
+                           "Raise it with `ulimit -l unlimited`",
+                           what, limit >> 10));
     return nullptr;
   };
   return std::static_pointer_cast<ibv_mr>(

@@ -54,8 +54,8 @@ class Device : public std::enable_shared_from_this<Device> {
   /// What the rings of the process may still grow by.
   [[nodiscard]] std::size_t budget_left() const;
 
-  /// A region that covers this memory because its owner holds it stable; or null. Tutti's own `scratch` is
-  /// registered only while that takes little of the limit on locked memory.
+  /// A region that covers this memory because its owner holds it stable; or null. It is registered only
+  /// within a share of the limit on locked memory, which is smaller for Tutti's own `scratch`.
   std::shared_ptr<ibv_mr> find_stable(std::span<const std::byte> memory, Access access, bool scratch);
 
   /// The error for a failed call that needed to pin `bytes` more.

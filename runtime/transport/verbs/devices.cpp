@@ -4,10 +4,17 @@
 
 #include <algorithm>
 
+#include "runtime/base/stable_memory.hpp"
 #include "runtime/transport/verbs/port_choice.hpp"
 #include "runtime/transport/verbs/verbs_link.hpp"
 
 namespace tutti::runtime {
+
+Devices::~Devices() {
+  for (const std::shared_ptr<Device>& device : opened_) {
+    if (device) StableMemory::forget(device.get());
+  }
+}
 
 std::shared_ptr<Device> Devices::open(std::size_t port) {
   const std::lock_guard lock(mutex_);
@@ -24,6 +31,17 @@ std::optional<Devices::Path> Devices::known_path(std::uint64_t peer) {
 void Devices::remember_path(std::uint64_t peer, Path path) {
   const std::lock_guard lock(mutex_);
   paths_[peer] = path;
+}
+
+void Devices::remember_no_path(std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  if (settings_.allows(engine::Transport::tcp)) next_search_[peer] = Clock::now() + std::chrono::minutes{10};
+}
+
+bool Devices::knows_of_no_path(std::uint64_t peer) {
+  const std::lock_guard lock(mutex_);
+  const auto known = next_search_.find(peer);
+  return known != next_search_.end() && Clock::now() < known->second;
 }
 
 void Devices::warn_of_small_mtu(int path_bytes, int port_bytes) {

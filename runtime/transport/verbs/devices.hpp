@@ -20,6 +20,9 @@ class Devices {
         ports_(std::move(ports)),
         own_process_(own_process),
         opened_(ports_.size()) {}
+  ~Devices();
+  Devices(const Devices&) = delete;
+  Devices& operator=(const Devices&) = delete;
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const std::vector<PortSurvey>& ports() const { return ports_; }
@@ -36,6 +39,10 @@ class Devices {
   std::optional<Path> known_path(std::uint64_t peer);
   void remember_path(std::uint64_t peer, Path path);
 
+  /// A search that fails takes 11 s or more. Where TCP can stand in, it is not repeated for some minutes.
+  void remember_no_path(std::uint64_t peer);
+  bool knows_of_no_path(std::uint64_t peer);
+
   /// Only the first time.
   void warn_of_small_mtu(int path_bytes, int port_bytes);
 
@@ -48,6 +55,7 @@ class Devices {
   std::mutex mutex_;
   std::vector<std::shared_ptr<Device>> opened_;
   std::map<std::uint64_t, Path> paths_;
+  std::map<std::uint64_t, Clock::time_point> next_search_;  ///< For the peers to which the last one failed.
 };
 
 }  // namespace tutti::runtime

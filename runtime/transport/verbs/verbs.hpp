@@ -4,6 +4,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <memory>
@@ -55,8 +56,11 @@ class Verbs {
   virtual int numa_node(ibv_device* device) = 0;
   virtual int numa_distance(int from, int to) = 0;
 
-  /// What links have pinned for their rings. The limit is the process's, so all its devices share this count.
+  /// What is pinned for the links' rings, for the application's stable memory and for scratch. The limit is
+  /// the process's, so all its devices share these counts.
   std::atomic<std::size_t> ring_bytes{0};
+  std::atomic<std::size_t> stable_bytes{0};
+  std::atomic<std::size_t> scratch_bytes{0};
 };
 
 /// libibverbs itself.
@@ -66,7 +70,12 @@ std::shared_ptr<Verbs> system_verbs();
 template <class T, int (Verbs::*Release)(T*)>
 struct Releaser {
   Verbs* verbs = nullptr;
-  void operator()(T* object) const { (verbs->*Release)(object); }
+  pid_t owner =
+      getpid();  ///< A forked child has the same open device, and would release its parent's object.
+
+  void operator()(T* object) const {
+    if (getpid() == owner) (verbs->*Release)(object);
+  }
 };
 
 using ContextHandle = std::unique_ptr<ibv_context, Releaser<ibv_context, &Verbs::close_device>>;
