@@ -10,10 +10,14 @@
 #include <tuple>
 #include <tutti/error.hpp>
 
+#include "compiler/base/process_mutex.hpp"
 #include "compiler/plan/routes.hpp"
 
 namespace tutti::compiler {
 namespace {
+
+/// Receives are seldom shortened, so one serves all programs.
+ProcessMutex shortening_mutex;
 
 __extension__ using Wide = __int128;
 
@@ -320,13 +324,33 @@ void Program::share_copies() {
   }
 }
 
-void Program::resize_receive(std::size_t operation, std::uint64_t bytes, std::size_t short_bytes) {
-  engine::Operation& bound = operations_[operation];
+void Program::shorten_receive(std::size_t operation, std::uint64_t bytes, std::size_t short_bytes) {
+  const std::lock_guard lock(shortening_mutex);
+  engine::Operation bound = operations_[operation];
+  shortened_.push_back({operation, bound, streaming_[operation].is_long});
   bound.tag += (bytes - bound.bytes) << engine::tag_shift;
   bound.bytes = bound.part.bytes = bytes;
   bound.part.elements = bytes / element_bytes_;
-  parts_[static_cast<std::size_t>(bound.parts - parts_.data())] = bound.part;
-  streaming_[operation].is_long = bytes > short_bytes;
+  set_receive(operation, bound, bytes > short_bytes);
+}
+
+void Program::restore_shortened_receives() {
+  const std::lock_guard lock(shortening_mutex);
+  for (const Shortened& receive : shortened_) set_receive(receive.index, receive.operation, receive.is_long);
+  shortened_.clear();
+}
+
+void Program::set_receive(std::size_t index, const engine::Operation& operation, bool is_long) {
+  operations_[index] = operation;
+  parts_[static_cast<std::size_t>(operation.parts - parts_.data())] = operation.part;
+  streaming_[index].is_long = is_long;
+}
+
+std::vector<engine::Operation> Program::planned_operations() const {
+  const std::lock_guard lock(shortening_mutex);
+  std::vector<engine::Operation> planned = operations_;
+  for (const Shortened& receive : shortened_) planned[receive.index] = receive.operation;
+  return planned;
 }
 
 void Program::when_attached(std::function<void(Program&)> hook) {

@@ -90,9 +90,13 @@ class Program {
   void attach(std::span<const LinkBinding> links);
   [[nodiscard]] bool attached() const { return attached_.load(std::memory_order_acquire); }
 
-  /// Gives another length to a receive that stores one part, on a link with these `short_bytes`. Only the
-  /// streaming engine heeds it, so it is for one stalled call and must then be undone.
-  void resize_receive(std::size_t operation, std::uint64_t bytes, std::size_t short_bytes);
+  /// Gives a smaller length to a receive that stores one part, on a link with these `short_bytes`. Only the
+  /// streaming engine heeds it, so it is for one stalled call, which must end with `restore_receives`.
+  void shorten_receive(std::size_t operation, std::uint64_t bytes, std::size_t short_bytes);
+  void restore_receives() {
+    if (!shortened_.empty()) [[unlikely]]
+      restore_shortened_receives();
+  }
 
   /// Runs `hook` whenever the program has been attached, before any call: now, if it is.
   void when_attached(std::function<void(Program&)> hook);
@@ -120,6 +124,8 @@ class Program {
 
   /// One for each of the plan's, and then the end.
   [[nodiscard]] const std::vector<engine::Operation>& operations() const { return operations_; }
+  /// A copy of them in which no receive is shortened, for a thread that compiles while calls run.
+  [[nodiscard]] std::vector<engine::Operation> planned_operations() const;
 
   /// What the streaming engine needs to know of an operation besides.
   struct Streaming {
@@ -149,6 +155,15 @@ class Program {
     std::uint64_t short_bytes;
   };
 
+  /// A receive as it was before it was shortened.
+  struct Shortened {
+    std::size_t index;
+    engine::Operation operation;
+    bool is_long;
+  };
+
+  void restore_shortened_receives();
+  void set_receive(std::size_t index, const engine::Operation& operation, bool is_long);
   void find_row_moves();
   void find_twins(Plan::Range step);
   void bind_lengths(const Layout& layout);
@@ -174,6 +189,7 @@ class Program {
   std::vector<Streaming> streaming_;
   std::uint64_t scratch_bytes_ = 0;
   std::size_t widest_step_ = 0;
+  std::vector<Shortened> shortened_;
   std::vector<Twins> twins_;
   std::vector<RowMove> row_moves_;            ///< One for each operation, or none.
   std::vector<engine::Route> routes_;         ///< Found when they are first needed.

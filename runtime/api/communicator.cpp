@@ -129,7 +129,13 @@ Context::Context(Options options) : job_(std::make_shared<api::Job>(std::move(op
 
 Request::Request() noexcept = default;
 Request::Request(Request&&) noexcept = default;
-Request& Request::operator=(Request&&) noexcept = default;
+
+Request& Request::operator=(Request&& other) noexcept {
+  // The old call ends in the destructor, which knows about forks and exits.
+  Request old(std::move(other));
+  state_.swap(old.state_);
+  return *this;
+}
 
 Request::~Request() {
   if (!state_) return;
@@ -140,9 +146,9 @@ Request::~Request() {
 }
 
 bool Request::test() {
-  if (!state_ || state_->is_concluded.load(std::memory_order_acquire)) return true;
+  if (!state_) return true;
   if (!state_->caller->group().test(state_->request)) return false;
-  state_->conclude();
+  if (!state_->is_concluded.load(std::memory_order_acquire)) state_->conclude();
   return true;
 }
 

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <new>
 #include <tutti/memory.hpp>
+#include <unordered_map>
 
+#include "compiler/base/process_mutex.hpp"
 #include "runtime/base/stable_memory.hpp"
 #include "runtime/transport/shm/heap.hpp"
 
@@ -13,17 +16,45 @@ namespace {
 using runtime::SharedHeap;
 using runtime::StableMemory;
 
-/// Stands before the data of each allocation.
-struct alignas(64) Header {
-  StableMemory promise;
-  std::shared_ptr<SharedHeap>
-      heap;  ///< Null for a buffer that is too short for any peer to read it in place.
-  std::size_t block_bytes;
+constexpr std::size_t alignment = 64;
+
+/// The memory of one allocation.
+class Block {
+ public:
+  explicit Block(std::size_t bytes) : bytes_(std::max<std::size_t>(bytes, 1)) {
+    if (bytes_ >= SharedHeap::least_read_bytes) {
+      heap_ = SharedHeap::of_process();
+      data_ = heap_->allocate(bytes_);
+    } else if (posix_memalign(&data_, alignment, bytes_) != 0) {
+      throw std::bad_alloc();
+    }
+  }
+  ~Block() { heap_ ? heap_->deallocate(static_cast<std::byte*>(data_), bytes_) : std::free(data_); }
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+
+  [[nodiscard]] void* data() const { return data_; }
+
+ private:
+  std::size_t bytes_;
+  std::shared_ptr<SharedHeap> heap_;  ///< Null if it is too short for any peer to read it in place.
+  void* data_ = nullptr;
 };
 
-void free_block(void* block, std::size_t bytes, SharedHeap* heap) {
-  if (heap == nullptr) return std::free(block);
-  heap->deallocate(static_cast<std::byte*>(block), bytes);
+/// It is kept apart from the data, whose pages a forked child may see its parent change.
+struct Allocation {
+  explicit Allocation(std::size_t bytes) : block(bytes), promise(block.data(), bytes, true) {}
+
+  Block block;
+  StableMemory promise;
+};
+
+compiler::ProcessMutex allocations_mutex;
+
+/// By address. Never destroyed, since a static buffer may outlive any other static.
+auto& allocations() {
+  static auto& all = *new std::unordered_map<void*, std::unique_ptr<Allocation>>;
+  return all;
 }
 
 std::shared_ptr<void> promise_for(const void* data, std::size_t bytes, bool writable) {
@@ -43,34 +74,23 @@ void* allocate(std::size_t count, std::size_t element_bytes) {
   };
   if (__builtin_mul_overflow(count, element_bytes, &bytes) || bytes > PTRDIFF_MAX / 2)
     throw out_of_memory("");
-  const std::size_t block_bytes = sizeof(Header) + bytes;
-  void* block = nullptr;
-  std::shared_ptr<SharedHeap> heap;
-  if (bytes < SharedHeap::least_read_bytes) {
-    if (posix_memalign(&block, alignof(Header), block_bytes) != 0) throw out_of_memory("");
-  } else {
-    try {
-      heap = SharedHeap::of_process();
-      block = heap->allocate(block_bytes);
-    } catch (const Error& error) {
-      throw out_of_memory(fmt::format(": {}", error.what()));
-    }
-  }
   try {
-    return new (block) Header{{static_cast<Header*>(block) + 1, bytes, true}, heap, block_bytes} + 1;
+    auto allocation = std::make_unique<Allocation>(bytes);
+    void* const data = allocation->block.data();
+    const std::lock_guard lock(allocations_mutex);
+    allocations()[data].swap(allocation);
+    return data;
+  } catch (const Error& error) {
+    throw out_of_memory(fmt::format(": {}", error.what()));
   } catch (const std::bad_alloc&) {
-    free_block(block, block_bytes, heap.get());
     throw out_of_memory("");
   }
 }
 
 void deallocate(void* data) noexcept {
-  if (data == nullptr) return;
-  Header* header = static_cast<Header*>(data) - 1;
-  const std::shared_ptr<SharedHeap> heap = std::move(header->heap);
-  const std::size_t block_bytes = header->block_bytes;
-  header->~Header();
-  free_block(header, block_bytes, heap.get());
+  std::unique_lock lock(allocations_mutex);
+  const auto allocation = allocations().extract(data);
+  lock.unlock();
 }
 
 Registration::Registration(void* data, std::size_t bytes) : promise_(promise_for(data, bytes, true)) {}

@@ -56,7 +56,8 @@ struct RequestState {
   std::shared_ptr<Caller> caller;
   std::shared_ptr<Binding> binding;
   runtime::Request request;
-  /// A loop that computes may go on testing a call long after it is done, and each test then costs one load.
+  /// A loop that computes may go on testing a call long after it is done, and each test must then cost
+  /// little.
   std::atomic<bool> is_concluded{false};
   std::unique_ptr<GpuStaging> gpu_staging;  ///< Null unless a buffer is on a GPU.
   std::array<std::optional<runtime::StableMemory>, 2> memory;

@@ -127,7 +127,7 @@ void Hub::listen_to(int rank) {
         fail({complaint->cause(), fmt::format("{}{} did not join the group", complaint->what(),
                                               late.empty() ? "a rank" : name_ranks(late))});
       } else if (std::exchange(seat.lacks_result, false)) {
-        send_result(seat);
+        seat.result_to_send = result_.size();
       } else if (seat.share) {
         fail({Cause::mismatch, fmt::format("two processes act as rank {} at once", rank)});
       } else {
@@ -164,13 +164,16 @@ void Hub::finish_exchange() {
   }
   result_ = std::move(all);
   ++exchanges_;
-  for (Seat& seat : seats_) send_result(seat);
+  for (Seat& seat : seats_) seat.result_to_send = result_.size();
 }
 
+/// A batch at a time, since a copy of the whole for each rank would grow with the square of their number.
 void Hub::send_result(Seat& seat) const {
-  for (std::size_t at = 0; seat.connection && at < result_.size(); at += batch_bytes) {
-    seat.connection->send(shares_packet(std::string_view{result_}.substr(at, batch_bytes)));
-    seat.connection->flush();
+  while (seat.result_to_send != 0 && !seat.connection->flush()) {
+    const std::string_view batch =
+        std::string_view{result_}.substr(result_.size() - seat.result_to_send, batch_bytes);
+    seat.connection->send(shares_packet(batch));
+    seat.result_to_send -= batch.size();
   }
 }
 
@@ -180,7 +183,9 @@ bool Hub::serve(std::vector<pollfd>& awaited) {
   bool unsent = false;
   for (Seat& seat : seats_) {
     if (!seat.connection) continue;
+    send_result(seat);
     awaited.push_back(flush_and_watch(*seat.connection));
+    if (seat.result_to_send != 0) awaited.back().events |= POLLOUT;
     unsent |= (awaited.back().events & POLLOUT) != 0;
   }
   return unsent;

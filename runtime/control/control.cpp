@@ -15,14 +15,15 @@ namespace {
 using namespace std::chrono_literals;
 using State = Control::Fate::State;
 
-enum class Topic : std::uint8_t { note, query, log, failure, death, goodbye, introduction, responder };
+enum class Topic : std::uint8_t { note, query, log, failure, death, goodbye, introduction, responder, idle };
 
 constexpr std::size_t most_recent = 256;
 constexpr std::size_t longest_failure = 4000;
 /// At the end of a process, how long it waits to be heard, and for peers that may still need its verbs links.
 constexpr auto linger_time = 2s;
 
-/// The subject is a group; for a death, a process; and for an introduction, whether it wants an answer.
+/// The subject is a group; for a death, a process; for an introduction, whether it wants an answer; and for
+/// `idle`, whether its sender is in no group.
 Packet packet_about(Topic topic, std::uint64_t subject) {
   Packet packet;
   packet.put(topic).put(subject);
@@ -150,6 +151,8 @@ Control::Record& Control::join(std::uint64_t group, std::uint64_t serial, int si
   const std::lock_guard lock(mutex_);
   GroupState& state = groups_[group];
   state.joined = true;
+  ++joined_groups_;
+  if (std::exchange(is_idle_, false)) switchboard_.send_to_all(packet_about(Topic::idle, 0));
   state.serial = serial;
   state.size = static_cast<std::size_t>(size);
   if (const Error* failure = failures_.find(group)) state.failure = *failure;
@@ -195,6 +198,8 @@ void Control::leave(std::uint64_t group,
   if (state.serial != group || !all_are_linked || state.failure) left_serials_.add(state.serial);
   left_groups_.add(group, bid_farewell(group, state));
   groups_.erase(group);
+  is_idle_ = --joined_groups_ == 0;
+  if (is_idle_) switchboard_.send_to_all(packet_about(Topic::idle, 1));
 }
 
 void Control::watch(const Contact& peer) {
@@ -367,6 +372,7 @@ void Control::answer_query(std::uint64_t peer, std::uint64_t group, Packet query
   }
   if (const Error* shortage = current_shortage()) log.shortage = shortage->what();
   send_log(peer, group, log);
+  if (is_idle_) switchboard_.send(peer, packet_about(Topic::idle, 1));
 }
 
 void Control::take_log(std::uint64_t peer, std::uint64_t group, CallLog log) {
@@ -395,6 +401,7 @@ void Control::spread_failure(std::uint64_t group, const Error& error) {
 
 void Control::set_fate(std::uint64_t peer, State fate) {
   fates_[peer] = fate;
+  idle_peers_.erase(peer);
   switchboard_.let_go(peer);
   std::erase_if(lingering_, [&](const auto& entry) { return entry.first.first == peer; });
 }
@@ -402,6 +409,7 @@ void Control::set_fate(std::uint64_t peer, State fate) {
 void Control::spread_death(std::uint64_t peer) {
   if (fates_.contains(peer)) return switchboard_.let_go(peer);
   if (peer == self_.id) return;
+  if (idle_peers_.contains(peer)) return set_fate(peer, State::ended);
   set_fate(peer, State::dead);
   switchboard_.send_to_all(packet_about(Topic::death, peer));
 }
@@ -427,6 +435,7 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
       break;
     }
     case Topic::responder: respond(peer, subject, std::move(packet)); break;
+    case Topic::idle: return subject != 0 ? void(idle_peers_.insert(peer)) : void(idle_peers_.erase(peer));
     default: throw Error(Cause::transport, "a control message has an unknown topic");
   }
   doorbell_.ring();

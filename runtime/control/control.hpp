@@ -154,6 +154,10 @@ class Control final : private Switchboard::Handler {
   bool in_forked_child_ = false;
   std::mutex mutex_;
   std::map<std::uint64_t, GroupState> groups_;
+  std::size_t joined_groups_ = 0;
+  /// A process that has left all its groups says so, since it may then end by `_exit` and has not died.
+  bool is_idle_ = false;
+  std::set<std::uint64_t> idle_peers_;
   Recent<FormerGroup> left_groups_;
   SerialSet left_serials_;   ///< Of all the groups that were left, unless `leave` finds it needless.
   Recent<Error> failures_;   ///< Also of groups that this process has yet to join.

@@ -25,6 +25,18 @@ std::vector<SocketAddress> network_addresses(const Contact& peer, const std::opt
   return addresses;
 }
 
+/// All of them, but `first` leads if it is one.
+std::vector<SocketAddress> network_addresses_from(const Contact& peer,
+                                                  const std::optional<IpAddress>& first) {
+  std::vector<SocketAddress> addresses;
+  for (const Listeners::Entry& entry : peer.listeners.entries) {
+    if (entry.port != 0)
+      addresses.insert(entry.address == first ? addresses.begin() : addresses.end(),
+                       SocketAddress::of(entry.address, entry.port));
+  }
+  return addresses;
+}
+
 }  // namespace
 
 void Switchboard::connect(const Contact& peer) {
@@ -51,10 +63,12 @@ void Switchboard::dial_peer(const Peer& peer, bool after_hang_up) {
 }
 
 void Switchboard::dial_link(const Contact& peer, std::uint16_t loopback_port, std::uint64_t group) {
+  const auto known = peers_.find(peer.id);
+  const std::optional<IpAddress> reached_at = known == peers_.end() ? std::nullopt : known->second.reached_at;
   const Token token = add_dial(peer,
                                peer.machine == self_.machine
                                    ? std::vector{SocketAddress::of(IpAddress::loopback(), loopback_port)}
-                                   : network_addresses(peer, std::nullopt),
+                                   : network_addresses_from(peer, reached_at),
                                group);
   if (token != 0) attempt(token, lines_.at(token));
 }

@@ -193,6 +193,8 @@ void Switchboard::finish_greeting(Token token, Line& line) {
   if (line.dial) {
     dials_.erase({line.peer, line.greeting.group});
     line.dial.reset();
+    if (const auto peer = peers_.find(line.peer); peer != peers_.end())
+      peer->second.reached_at = line.connection->peer_address();
   } else {
     callers_.erase(token);
     line.peer = greeting->from;

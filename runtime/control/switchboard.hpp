@@ -87,8 +87,9 @@ class Switchboard {
   struct Peer {
     Session session;
     std::optional<Contact> contact;
-    std::vector<Token> lines;          ///< Those that are open; it sends on the last.
-    std::optional<IpAddress> address;  ///< Of the latest.
+    std::vector<Token> lines;             ///< Those that are open; it sends on the last.
+    std::optional<IpAddress> address;     ///< Of the latest.
+    std::optional<IpAddress> reached_at;  ///< By the latest dial that got through.
     std::optional<Time> answered_at;
     bool is_let_go = false;
   };

@@ -65,9 +65,7 @@ bool CallRunner::advance(const Request& request) {
     if (!accept_short_row(fault, program, request.short_rows)) throw;
     return false;
   }
-  for (const Shortened& receive : shortened_)
-    program.resize_receive(receive.operation, receive.planned_bytes, receive.short_bytes);
-  shortened_.clear();
+  program.restore_receives();
   phase_ = Phase::idle;
   return true;
 }
@@ -106,8 +104,7 @@ bool CallRunner::accept_short_row(const LinkFault& fault, Program& program,
                         receive.part.target_buffer == engine::output_buffer;
     const std::uint64_t sent = *fault.sent_bytes();
     if (!is_row || sent >= receive.bytes) return false;
-    shortened_.push_back({index, receive.bytes, short_bytes(receive.transport, endpoint_.settings())});
-    program.resize_receive(index, sent, shortened_.back().short_bytes);
+    program.shorten_receive(index, sent, short_bytes(receive.transport, endpoint_.settings()));
     short_rows->push_back({fault.peer(), sent});
     return true;
   }

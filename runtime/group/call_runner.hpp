@@ -76,13 +76,6 @@ class CallRunner {
  private:
   enum class Phase : std::uint8_t { idle, connecting, running };
 
-  /// A receive that is shorter than its program says, until the call ends.
-  struct Shortened {
-    std::size_t operation = 0;
-    std::uint64_t planned_bytes = 0;
-    std::size_t short_bytes = 0;
-  };
-
   /// Returns the call's number.
   std::uint64_t record(const Program& program, const Signature& signature) {
     if (program.skips_idle_peers()) [[unlikely]]
@@ -104,7 +97,6 @@ class CallRunner {
   std::unique_ptr<Trace> trace_;  ///< Null unless TUTTI_TRACE is set.
   std::unique_ptr<Offloader> offloader_;
   std::vector<Link*> armed_;
-  std::vector<Shortened> shortened_;
 };
 
 }  // namespace tutti::runtime

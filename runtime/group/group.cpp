@@ -109,7 +109,7 @@ bool Group::test(Request& request) {
   if (request.pending()) {
     // The thread that has the group may be the progress thread, and may be waiting for this CPU.
     const Lock lock = lock_.try_take();
-    lock ? static_cast<void>(advance(nullptr)) : std::this_thread::yield();
+    lock ? static_cast<void>(advance(nullptr, true)) : std::this_thread::yield();
   }
   if (request.pending()) {
     poller_.advance_groups(nullptr, this);
@@ -121,6 +121,8 @@ bool Group::test(Request& request) {
 }
 
 void Group::wait(Request& request) {
+  // The request may be done at the first look, and the other started calls must advance even so.
+  if (poller_.has_groups()) poller_.advance_groups(nullptr, request.pending() ? this : nullptr);
   if (request.state.load(std::memory_order_acquire) != Request::State::done) await(request, Waiter(*this));
 }
 
@@ -135,13 +137,14 @@ void Group::await(const Request& request, const Waiter& waiter) {
   if (request.state.load(std::memory_order_acquire) == Request::State::failed) throw_failure();
 }
 
-Clock::duration Group::advance(Wakeups* wakeups) try {
+Clock::duration Group::advance(Wakeups* wakeups, bool is_tested) try {
   // Another thread may have finished the last call, and the next one then runs without the lock.
   if (queue_.empty()) return {};
   if (fault_) return await_explanation(wakeups);
   if (wakeups != nullptr) runner_.arm(*wakeups);
   run_queue();
-  const Clock::duration idle = queue_.empty() ? Clock::duration{} : watch_for_stall();
+  const Clock::duration idle =
+      queue_.empty() ? Clock::duration{} : watch_for_stall(is_tested || waiters_ != 0);
   if (wakeups == nullptr || idle == Clock::duration{}) runner_.disarm();
   if (queue_.empty()) note_empty_queue();
   return idle;
@@ -168,10 +171,12 @@ void Group::note_empty_queue() {
   busy_.store(runner_.is_traced() || failure_, std::memory_order_release);
 }
 
-Clock::duration Group::watch_for_stall() {
+Clock::duration Group::watch_for_stall(bool is_awaited) {
   const Clock::duration idle = idle_timer_.look(runner_.activity());
   if (idle == Clock::duration{}) watchdog_.reset();
-  if (idle >= relief_time && !runner_.note_stall() && watchdog_.is_due(idle))
+  if (idle < relief_time) return idle;
+  if (is_awaited) watchdog_.note_waiting();
+  if (!runner_.note_stall() && watchdog_.is_due(idle))
     watchdog_.check(idle, runner_.describe_stall(*queue_.front()->program));
   return idle;
 }

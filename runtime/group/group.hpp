@@ -82,13 +82,13 @@ class Group {
 
   void enqueue(Request& request);
   /// Returns for how long the group has been idle. With `wakeups`, it first arranges for the awaited links to
-  /// end a sleep.
-  Clock::duration advance(Wakeups* wakeups);
+  /// end a sleep. `is_tested` says that the application is asking for one of its calls.
+  Clock::duration advance(Wakeups* wakeups, bool is_tested = false);
   void leave_to_poller(ProgressThread::Urgency urgency);
   void run_queue();
   void note_pending_calls();
   void note_empty_queue();
-  Clock::duration watch_for_stall();
+  Clock::duration watch_for_stall(bool is_awaited);
   Clock::duration await_explanation(Wakeups* wakeups);
   /// Fails the group, or for a link's fault begins to find its cause.
   void handle_current_exception();

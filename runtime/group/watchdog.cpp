@@ -191,11 +191,12 @@ void Watchdog::check(Clock::duration idle, const Stall& stall) {
   }
 
   const Settings& settings = endpoint_.settings();
-  if (settings.timeout.count() > 0 && idle >= settings.timeout) {
+  if (settings.timeout.count() > 0 && waited_ >= settings.timeout) {
     throw Error(Cause::timeout, fmt::format("timed out (TUTTI_TIMEOUT={}): {}",
                                             settings.text_of("TUTTI_TIMEOUT"), report(idle, stall)));
   }
-  if (settings.stall_warning.count() > 0 && idle >= settings.stall_warning && !std::exchange(warned_, true)) {
+  if (settings.stall_warning.count() > 0 && waited_ >= settings.stall_warning &&
+      !std::exchange(warned_, true)) {
     settings.log(LogLevel::warn, report(idle, stall));
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/group/endpoint.hpp"
+#include "runtime/group/idle_timer.hpp"
 #include "runtime/group/members.hpp"
 #include "runtime/transport/link.hpp"
 
@@ -33,7 +34,13 @@ class Watchdog {
     warned_ = false;
     doubt_since_.reset();
     outrun_until_.clear();
+    waiting_timer_.reset();
+    waited_ = {};
   }
+
+  /// The application is waiting for the call, or testing it. Only such time counts towards the time-out,
+  /// however often the progress thread or other calls look at it.
+  void note_waiting() { waited_ = waiting_timer_.look(0); }
 
   [[nodiscard]] bool is_due(Clock::duration idle) const {
     return idle >= next_check_ || record_.alarm.load();
@@ -77,6 +84,8 @@ class Watchdog {
   std::size_t queries_ = 0;
   std::optional<Clock::duration> doubt_since_;
   std::map<int, Clock::duration> outrun_until_;  ///< For each peer that is far ahead, how long to wait.
+  IdleTimer waiting_timer_;
+  Clock::duration waited_{};
   bool warned_ = false;
 };
 

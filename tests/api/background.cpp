@@ -69,7 +69,28 @@ TEST_CASE("a started call advances while its rank makes quick calls on another c
   });
 }
 
+TEST_CASE("a started call advances while its rank tests or waits for calls that are done at once") {
+  bool tests = false;
+  SUBCASE("waits") {}
+  SUBCASE("tests") { tests = true; }
+  std::atomic<bool> peer_is_done{false};
+  on_ranks(2, [&](Communicator& world) {
+    Communicator alone = world.subgroup(std::array{world.rank()}, "alone");
+    Request done = world.start().barrier();
+    done.wait();
+    std::vector<int> values(1 << 20, 1);
+    Request request = world.start().allreduce(values);
+    while (world.rank() == 0 && !peer_is_done) tests ? void(done.test()) : alone.start().barrier().wait();
+    request.wait();
+    peer_is_done = true;
+    CHECK(values.back() == 2);
+  });
+}
+
 TEST_CASE("time between a start and its wait does not count towards the time-out") {
+  const char* progress_thread = "0";
+  SUBCASE("without the progress thread") {}
+  SUBCASE("with it") { progress_thread = "1"; }
   std::latch has_looked(1);
   on_ranks(2,
            [&](Communicator& world) {
@@ -83,7 +104,7 @@ TEST_CASE("time between a start and its wait does not count towards the time-out
              }
              request.wait();
            },
-           {{"TUTTI_TIMEOUT", "2"}});
+           {{"TUTTI_TIMEOUT", "2"}, {"TUTTI_PROGRESS_THREAD", progress_thread}});
 }
 
 }  // namespace

@@ -64,6 +64,12 @@ TEST_CASE("an interface that leads nowhere is passed over") {
   };
   expect_links(run_local(2, no_verbs, body), {0, 1});
   expect_links(run_each(job_at("10.9.0.1", 2, no_verbs), body), {0, 1});
+  // Only the first link tries the dead address, which would hold each of these up for 3 s or more.
+  expect_silence(run_local(2, no_verbs, [&](int rank) {
+    network.enter(rank);
+    const auto world = join_job();
+    for (int link = 0; link < 100; ++link) world->duplicate().barrier();
+  }));
   for (const std::string& output : run_local(2, {{"TUTTI_INTERFACE", "dead0"}}, body))
     expect_words(output, {"can't be reached", "10.1.0.1"});
   for (const std::string& output : run_local(2, {{"TUTTI_INTERFACE", "ib7"}}, body))

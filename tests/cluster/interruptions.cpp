@@ -87,6 +87,22 @@ TEST_CASE("exit from a signal handler or another thread ends a rank whose commun
   }
 }
 
+TEST_CASE("a rank that has freed its communicators may end by _exit while its context lives") {
+  expect_silence(run_local(3, {}, [](int rank) {
+    const Context context{Context::Options{}};
+    std::optional world = Communicator::from_launcher(context);
+    world->use(Schedule::load("reduce/flat"));
+    std::vector<int> values{1};
+    world->reduce(values, Op::sum, 0);
+    world->barrier();
+    // Long enough for the root to look for deaths among the ranks that it is not waiting for.
+    if (rank == 2) std::this_thread::sleep_for(1500ms);
+    world->reduce(values, Op::sum, 0);
+    world.reset();
+    if (rank == 1) _exit(0);
+  }));
+}
+
 bool succeeds_in_child(const std::function<void()>& work) {
   const pid_t child = fork();
   if (child == 0) {
@@ -131,6 +147,7 @@ TEST_CASE("a child drops its parent's pending call, and is refused one that woul
       const Request dropped = std::move(request);
       world.reset();
     };
+    const auto assign_in_child = [&] { request = Request{}; };
     const auto call_in_child = [&] {
       if (error_of([&] { unused.bcast(std::span{&rank, 1}, 1); }).find("forked child") == std::string::npos)
         _exit(1);
@@ -138,11 +155,29 @@ TEST_CASE("a child drops its parent's pending call, and is refused one that woul
     for (int child = 0; rank == 0 && child < 20; ++child) {
       if (!succeeds_in_child(in_child)) fmt::print("child {} failed", child);
     }
+    if (rank == 0 && !succeeds_in_child(assign_in_child)) fmt::print("the assignment failed");
     has_forked->pass();
     request.wait();
     if (rank == 0 && !succeeds_in_child(call_in_child)) fmt::print("the call was not refused");
     world->barrier();
   }));
+}
+
+TEST_CASE("a child frees a buffer that its parent has freed and used again") {
+  const SharedMilestone is_reused;
+  const auto body = [&] {
+    // The pages of a buffer this long go back to the system as soon as it is freed.
+    std::optional<Vector<char>> buffer(32 << 20);
+    const pid_t child = fork();
+    if (child == 0) is_reused->await();
+    buffer.reset();
+    if (child == 0) _exit(0);
+    const Vector<char> next(32 << 20, 'x');
+    is_reused->pass();
+    int status = -1;
+    if (waitpid(child, &status, 0) != child || status != 0) fmt::print("the child ended with {}", status);
+  };
+  CHECK(Process({}, body).finish() == "");
 }
 
 void set_limit(int resource, rlim_t most) {

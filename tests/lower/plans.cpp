@@ -94,5 +94,16 @@ TEST_CASE("programs share code only if nothing that shapes it differs") {
   CHECK(key(0, 1000, Transport::shm) == key(0, 2000, Transport::shm));
 }
 
+TEST_CASE("code that is compiled while a receive is shortened has the planned length") {
+  const auto program = attached("bcast/knomial", 2, 1, 16, Transport::shm);
+  const std::string planned = compiler::key_of(compiler::make_blueprint(*program));
+  const std::uint64_t bytes = program->operations()[0].bytes;
+  program->shorten_receive(0, 4, 256);
+  CHECK(program->operations()[0].bytes == 4);
+  CHECK(compiler::key_of(compiler::make_blueprint(*program)) == planned);
+  program->restore_receives();
+  CHECK(program->operations()[0].bytes == bytes);
+}
+
 }  // namespace
 }  // namespace tutti::testing

@@ -52,15 +52,16 @@ Blueprint make_blueprint(const Program& program) {
     blueprint.combine =
         fmt::format("tutti_combine_{}_{}", name_of(built_in->first), name_of(built_in->second));
   }
+  const std::vector<engine::Operation> operations = program.planned_operations();
   std::vector<std::set<int>> peers(plan.shape.size());
   for (const Plan::Range step : plan.steps) {
-    if (const engine::Operation& first = program.operations()[step.begin]; first.streamed) {
+    if (const engine::Operation& first = operations[step.begin]; first.streamed) {
       blueprint.nodes[first.label].streams = true;
       if (!first.chained) continue;
     }
     for (auto i = step.begin; i != step.end; ++i) {
       const Plan::Operation& planned = plan.operations[i];
-      fold_in(blueprint.nodes[planned.label], program.operations()[i]);
+      fold_in(blueprint.nodes[planned.label], operations[i]);
       if (planned.link != Plan::none) peers[planned.label].insert(plan.peers[planned.link]);
     }
   }

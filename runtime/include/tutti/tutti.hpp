@@ -36,7 +36,7 @@ TUTTI_API std::string_view version();
 class TUTTI_API Schedule {
  public:
   /// Takes a built-in's name such as "allreduce/ring", the path of a file that holds one schedule, or
-  /// "PATH:NAME".
+  /// "PATH:NAME". Parameters may follow, as in "bcast/chain:segments=16".
   static Schedule load(const std::string& name);
   /// Takes the text of one schedule, which may `use` the built-in files. `file` names it in messages.
   static Schedule parse(const std::string& text, const std::string& file = "<text>");

@@ -22,18 +22,20 @@ constexpr std::uint64_t owner_bit = 1;
 /// It opens the arena, so no ring pair or slot has the offset 0.
 Doorbell doorbell_at(std::byte* arena) { return Doorbell{reinterpret_cast<std::uint32_t*>(arena)}; }
 
-/// Goes down a stack of the neighbor's offers. Returns the one for `group`, if any, and keeps the others.
-RingPair* sort_offers(Neighbor& neighbor, std::uint64_t latest, std::uint64_t group) {
+/// Goes down the neighbor's unsorted offers. Returns the one for `group`, if any, and keeps the others. If
+/// that fails, the other groups lose none of theirs.
+RingPair* sort_offers(Neighbor& neighbor, std::uint64_t group) {
   RingPair* wanted = nullptr;
-  while (latest != 0) {
-    RingPair& pair = pair_at(neighbor.arena.at(latest & ~owner_bit, pair_bytes_for(engine::line_count)));
+  while (neighbor.unsorted != 0) {
+    RingPair& pair =
+        pair_at(neighbor.arena.at(neighbor.unsorted & ~owner_bit, pair_bytes_for(engine::line_count)));
     prefetch(pair);
-    latest = pair.earlier_offer;
     if (pair.group == group) {
       wanted = &pair;
     } else {
       neighbor.offered.emplace(pair.group, &pair);
     }
+    neighbor.unsorted = pair.earlier_offer;
   }
   return wanted;
 }
@@ -123,6 +125,7 @@ RingEnd Neighbors::open_rings(Neighbor* neighbor, std::uint64_t group, std::uint
     return pair_at(own->data);
   };
   if (neighbor == nullptr) return {&own_pair(), own};
+  if (RingPair* const theirs = sort_offers(*neighbor, group)) return {theirs};
   if (const auto seen = neighbor->offered.extract(group)) return {seen.mapped()};
 
   // A process adds an offer only once it has seen all of the other's, so the two never both offer for one
@@ -138,7 +141,8 @@ RingEnd Neighbors::open_rings(Neighbor* neighbor, std::uint64_t group, std::uint
       pair.earlier_offer = latest;
       if (replace_latest(own->offset | neighbor->own_mark)) return {&pair, own};
     } else if (replace_latest(0)) {
-      RingPair* const theirs = sort_offers(*neighbor, std::exchange(latest, 0), group);
+      neighbor->unsorted = std::exchange(latest, 0);
+      RingPair* const theirs = sort_offers(*neighbor, group);
       if (theirs == nullptr) continue;
       if (own) rings_.give_back_unused(*own);
       return {theirs};

@@ -36,6 +36,7 @@ struct Neighbor {
   /// one's offset, or 0. The word lies in the arena of the process with the lower id.
   std::uint64_t* offers = nullptr;
   std::uint64_t own_mark = 0;  ///< The low bit of `offers` while the offers are this process's.
+  std::uint64_t unsorted = 0;  ///< A stack that was taken from `offers`, and is not in `offered` yet.
   std::unordered_map<std::uint64_t, RingPair*> offered;  ///< Seen and not in use yet, by group.
 };
 

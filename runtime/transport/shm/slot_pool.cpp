@@ -56,7 +56,8 @@ SlotPool::SlotPool(Arena& arena, std::size_t longest_slot_bytes)
 void SlotPool::fit_to_machine(std::size_t ranks, bool is_crowded) {
   const std::size_t bytes = is_crowded ? 0 : std::min(longest_rotation_bytes, machine_budget_bytes / ranks);
   const std::lock_guard lock(lock_);
-  wanted_blocks_ = std::max(bytes / block_bytes_, least_blocks);
+  const std::size_t blocks = std::max(bytes / block_bytes_, least_blocks);
+  wanted_blocks_ = std::exchange(is_fitted_, true) ? std::min(wanted_blocks_, blocks) : blocks;
 }
 
 SlotPool::Slot SlotPool::take(std::size_t bytes, Reader first, std::uint32_t readers_to_come) {

@@ -41,6 +41,7 @@ class SlotPool {
   SlotPool(Arena& arena, std::size_t longest_slot_bytes);
 
   /// Sets the length of the rotation. On a crowded machine ranks share their cores' caches, so it is short.
+  /// The shortest that any group has asked for holds, since a small group does not see all of the machine.
   void fit_to_machine(std::size_t ranks, bool is_crowded);
 
   /// A slot for `bytes`. It is free again once `first` and `readers_to_come` more are done with it.
@@ -68,6 +69,7 @@ class SlotPool {
   Arena& arena_;
   std::size_t block_bytes_;
   std::size_t wanted_blocks_;  ///< In the rotation.
+  bool is_fitted_ = false;
   std::size_t blocks_opened_ = 0;
   SpinLock lock_;
   std::size_t bytes_left_ = 0;  ///< In the last block of the rotation, which slots are being cut from.
