@@ -1,5 +1,7 @@
 // What calls cost in work requests and registrations, and how they fail when the device or its memory does.
 #include <doctest/doctest.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <barrier>
 #include <list>
@@ -246,4 +248,35 @@ TEST_CASE("a sender that frees its group at once still delivers") {
     copy.reset();
     if (group.rank() == 0) sent.arrive_and_wait();
   });
+}
+
+TEST_CASE("a sender that leaves at once still delivers a last message that was lost, signalled or not") {
+  for (int earlier_calls = 1; earlier_calls <= 32; ++earlier_calls) {
+    expect_success({}, [&](Communicator& group, Host& host) {
+      TestCall call(group, schedule("bcast/binomial"), {.count = 100});
+      for (int i = 0; i < earlier_calls; ++i) call.run();
+      if (group.rank() == 0) host.lose_request_after(0);
+      call.run();
+    });
+  }
+}
+
+TEST_CASE("a forked child does not release its parent's verbs objects") {
+  Fabric fabric(1);
+  const std::shared_ptr<Host> host = fabric.add_host({});
+  int count = 0;
+  ibv_device** const devices = host->get_device_list(&count);
+  runtime::ContextHandle context{host->open_device(devices[0]), {host.get()}};
+  host->free_device_list(devices);
+  // The fabric lists every object that has not been released.
+  const pid_t child = fork();
+  if (child == 0) {
+    context.reset();
+    _exit(fabric.violations().empty() ? 1 : 0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
+  context.reset();
+  CHECK(fabric.violations().empty());
 }

@@ -148,6 +148,17 @@ TEST_CASE("a switch with a smaller MTU than the ports is found at set-up") {
   }
 }
 
+TEST_CASE("a lost probe is not taken for a smaller MTU") {
+  for (std::uint64_t probe = 0; probe < 3; ++probe) {
+    expect_success({}, [&](Communicator& group, Host& host) {
+      CHECK(host.record().work_requests == 0);
+      host.lose_request_after(probe);
+      call_once(group, host);
+      CHECK(host.record().path.path_mtu == IBV_MTU_4096);
+    });
+  }
+}
+
 TEST_CASE("the inline limit is discovered") {
   for (const std::uint32_t limit : {0, 48, 96, 101}) {
     const Cluster cluster{

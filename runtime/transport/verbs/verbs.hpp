@@ -70,8 +70,8 @@ std::shared_ptr<Verbs> system_verbs();
 template <class T, int (Verbs::*Release)(T*)>
 struct Releaser {
   Verbs* verbs = nullptr;
-  pid_t owner =
-      getpid();  ///< A forked child has the same open device, and would release its parent's object.
+  /// A forked child has the same open device, and would release its parent's object.
+  pid_t owner = getpid();
 
   void operator()(T* object) const {
     if (getpid() == owner) (verbs->*Release)(object);

@@ -130,6 +130,7 @@ void notify(QueuePair& peer, const Send& send) {
 bool deliver(QueuePair& pair) {
   World& world = world_of(pair.context);
   Send& send = pair.sends[pair.delivered];
+  if (send.lost && send.number == pair.posted) return false;
   const PortSpec& port = pair.port().spec;
   QueuePair* peer = destination_of(pair);
   const std::uint32_t packet = std::min(send.length, 128U << pair.attributes.path_mtu);
@@ -225,6 +226,7 @@ int accept(QueuePair& pair, const ibv_send_wr& request) {
   send.source_hash = hash_source(send);
   send.unplaced = send.length;
   send.number = ++pair.posted;
+  send.lost = machine.lose_at == machine.record.work_requests;
   send.due = world.clock.next();
   pair.sends.push_back(send);
   pair.bytes_in_flight += send.length;

@@ -327,6 +327,10 @@ class StrictHost final : public Host {
     const auto lock = hold();
     machine_.refuse_at = machine_.record.work_requests + accepted;
   }
+  void lose_request_after(std::uint64_t accepted) override {
+    const auto lock = hold();
+    machine_.lose_at = machine_.record.work_requests + accepted;
+  }
   void unplug() override {
     const auto lock = hold();
     machine_.unplugged = true;

@@ -31,8 +31,8 @@ struct PortSpec {
   std::vector<std::uint16_t> pkeys{0xffff};
   int network = 0;                      ///< Packets pass only between ports of one network.
   std::uint32_t longest_packet = 4096;  ///< The switch drops longer ones.
-  bool reports_loss =
-      true;  ///< If not, a request that can't arrive stays pending, as it does for long on hardware.
+  /// If not, a request that can't arrive stays pending, as it does for long on hardware.
+  bool reports_loss = true;
 };
 
 struct DeviceSpec {
@@ -83,6 +83,9 @@ class Host : public runtime::Verbs {
   virtual void raise(ibv_event_type event) = 0;
   /// Takes so many more work requests, then refuses one.
   virtual void refuse_request_after(std::uint64_t accepted) = 0;
+  /// Takes so many more work requests, then loses one. It is sent again only when another follows it, as
+  /// hardware does for several seconds.
+  virtual void lose_request_after(std::uint64_t accepted) = 0;
   /// From now on no packet reaches or leaves this host.
   virtual void unplug() = 0;
 };

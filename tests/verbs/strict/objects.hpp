@@ -68,6 +68,7 @@ struct Machine {
   std::map<std::uint32_t, Region*> by_lkey;
   std::map<std::uint32_t, Region*> by_rkey;
   std::optional<std::uint64_t> refuse_at;
+  std::optional<std::uint64_t> lose_at;
   bool unplugged = false;
   bool halted = false;
   int slow_address_lookups = 0;
@@ -127,6 +128,7 @@ struct Send {
   std::uint64_t due = 0;  ///< By the trip clock: its arrival or, once it is delivered, its acknowledgement.
   std::size_t source_hash = 0;
   std::uint64_t number = 0;
+  bool lost = false;
   std::uint32_t unplaced = 0;  ///< Bytes are placed from the back.
 };
 
