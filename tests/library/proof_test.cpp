@@ -23,6 +23,7 @@ const std::map<std::string, std::vector<std::string>> other_values{
     {"radix", {"2", "3", "4", "7", "9223372036854775807"}},
     {"host_radix", {"3", "9223372036854775807"}},
     {"segments", {"1", "3", "8"}},
+    {"rounds_per_host", {"4", "9223372036854775807"}},
     {"lanes", {"1", "2", "3"}}};
 
 bool allows(const std::string& name, int size) {
