@@ -122,7 +122,8 @@ std::unique_ptr<Link> Links::make_link(Transport transport, int peer) {
                             .first_sequence = endpoint_.options().first_sequence};
   switch (transport) {
     case Transport::shm:
-      return make_shm_link(context, members_.size(), endpoint_.neighbors(), shared_copies_);
+      return make_shm_link(context, members_.size(), members_.crowded_here, endpoint_.neighbors(),
+                           shared_copies_);
     case Transport::verbs:
       return make_verbs_link(context, endpoint_.devices(*members_.contacts), completion_queues_);
     case Transport::tcp: return make_tcp_link(context);

@@ -66,8 +66,8 @@ struct LinkContext {
 
 /// What a link has done so far.
 struct Traffic {
-  std::uint64_t messages =
-      0;  ///< Sent through slots: or rings: short messages, pieces of long ones, announcements.
+  /// Sent through slots or rings: short messages, pieces of long ones, and announcements.
+  std::uint64_t messages = 0;
   std::uint64_t work_requests = 0;
   std::uint64_t post_calls = 0;
   std::uint64_t signalled = 0;

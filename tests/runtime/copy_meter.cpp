@@ -1,6 +1,9 @@
 #include "runtime/transport/shm/copy_meter.hpp"
 
 #include <doctest/doctest.h>
+#include <sched.h>
+
+#include <thread>
 
 #include "tests/support/calls.hpp"
 #include "tests/support/threads.hpp"
@@ -51,6 +54,21 @@ TEST_CASE("a shared-memory link tries both ways for long messages, with right re
     CHECK(read > 1);
     CHECK(read < calls);
   });
+}
+
+TEST_CASE("ranks that share a CPU read a message that outgrows the slots in one copy") {
+  // The ranks' threads inherit this thread's CPU, and the other tests keep theirs.
+  std::thread([] {
+    cpu_set_t one_cpu;
+    CPU_ZERO(&one_cpu);
+    CPU_SET(sched_getcpu(), &one_cpu);
+    CHECK(sched_setaffinity(0, sizeof one_cpu, &one_cpu) == 0);
+    expect_success({2, {}}, [](Communicator& group) {
+      TestCall call(group, schedule("alltoall/direct"), {.count = 1 << 19, .type = Type::u8});
+      for (int i = 0; i < 4; ++i) call.run();
+      CHECK(Internals::traffic(group).shared_memory_bytes < 1024);
+    });
+  }).join();
 }
 
 }  // namespace

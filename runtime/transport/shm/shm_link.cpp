@@ -37,7 +37,9 @@ struct Whereabouts {
 
 class ShmLink final : public RingLink {
  public:
-  using RingLink::RingLink;
+  ShmLink(const LinkContext& context, int group_size, bool is_crowded, Neighbors& neighbors,
+          std::shared_ptr<SharedCopies> copies)
+      : RingLink(context, group_size, neighbors, std::move(copies)), is_crowded_(is_crowded) {}
 
   bool push(OutgoingMessage& message) override {
     if (announced_) return await_read(message);
@@ -136,6 +138,10 @@ class ShmLink final : public RingLink {
   /// One copy can win when this rank has copying of its own to do. An idle sender had better share the work.
   [[nodiscard]] bool kernel_reads_better(const OutgoingMessage& message) const {
     if (!kernel_could_read(message) || !message.sender_is_busy()) return false;
+    // On a crowded machine, each refill of the link's slots costs a context switch, which the meter can't
+    // see.
+    if (is_crowded_ && message.bytes() > std::uint64_t{shm.slot_credits} * context_.settings.chunk_bytes)
+      return accepts(Whereabouts::through_kernel);
     // Both directions take the same way, or one rank would do most of the copying.
     const std::uint32_t wanted =
         meter_.wants_to_read() | __atomic_load_n(&out_->wants_to_read, __ATOMIC_RELAXED);
@@ -234,6 +240,7 @@ class ShmLink final : public RingLink {
     return true;
   }
 
+  bool is_crowded_;
   engine::Sharing sharing_{};  ///< Of the message that is being sent.
   std::optional<Whereabouts::Read> announced_;
   std::vector<std::byte> stopover_;  ///< For a read that has no place to land yet.
@@ -245,10 +252,10 @@ class ShmLink final : public RingLink {
 
 }  // namespace
 
-std::unique_ptr<Link> make_shm_link(const LinkContext& context, int group_size, Neighbors& neighbors,
-                                    std::shared_ptr<SharedCopies>& copies) {
+std::unique_ptr<Link> make_shm_link(const LinkContext& context, int group_size, bool is_crowded,
+                                    Neighbors& neighbors, std::shared_ptr<SharedCopies>& copies) {
   if (!copies) copies = std::make_shared<SharedCopies>(neighbors.slots(), context.settings.chunk_bytes);
-  return std::make_unique<ShmLink>(context, group_size, neighbors, copies);
+  return std::make_unique<ShmLink>(context, group_size, is_crowded, neighbors, copies);
 }
 
 }  // namespace tutti::runtime
