@@ -19,8 +19,8 @@ inline Run measured_run(const Plan::Operation& operation, const Plan::Part& part
 }
 
 struct MatchedOperation {
-  const dsl::Location* where =
-      nullptr;                   ///< Of its transfer; for a local operation, of the first in its step.
+  /// Of its transfer; for a local operation, of the first in its step.
+  const dsl::Location* where = nullptr;
   std::uint32_t traffic_at = 0;  ///< Where a message's blocks begin in the rank's traffic.
 };
 

@@ -53,8 +53,8 @@ class Hub {
     bool gone = false;
     bool has_hung_up = false;
     bool lacks_result = false;  ///< Of the last exchange, so its next share is that exchange's once more.
-    std::size_t result_to_send =
-        0;  ///< The bytes at the end of the result that its connection has yet to get.
+    /// The bytes at the end of the result that its connection has yet to get.
+    std::size_t result_to_send = 0;
   };
 
   void listen_to(int rank);

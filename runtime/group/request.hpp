@@ -16,8 +16,8 @@ struct Request {
   Program* program = nullptr;
   const void* input = nullptr;
   void* output = nullptr;
-  bool persistent =
-      false;  ///< It will be made again on these buffers, which is worth larger rings over verbs.
+  /// It will be made again on these buffers, which is worth larger rings over verbs.
+  bool persistent = false;
   bool only_connect = false;
   /// If set, an uneven row may arrive shorter than expected, and is then noted here.
   std::vector<ShortRow>* short_rows = nullptr;
