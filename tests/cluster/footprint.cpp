@@ -104,6 +104,19 @@ TEST_CASE("256 ranks hold under 256 MiB of shared memory") {
   CHECK(bytes < 256 * mebibyte);
 }
 
+TEST_CASE("only a process that has sent much pays for a long rotation of slots") {
+  const auto shared_bytes_after = [](int calls) {
+    return measure(2, [&](Communicator& world) {
+      alltoalls(world, 32 << 10, calls);
+      return own_shared_bytes(world);
+    });
+  };
+  CHECK(shared_bytes_after(200) < mebibyte / 2);
+  const bool is_crowded =
+      measure(2, [](Communicator& world) { return Internals::members(world).crowded; }) != 0;
+  CHECK((shared_bytes_after(400) < 2 * mebibyte) == is_crowded);
+}
+
 TEST_CASE("a bcast or an allgather copies its bytes into shared memory once, up to 64 ranks") {
   for (const int size : {3, 8, 64}) {
     const std::int64_t most_copies = measure(size, [](Communicator& world) {

@@ -20,8 +20,9 @@ constexpr std::size_t longest_rotation_bytes = std::size_t{2} << 20;
 constexpr std::size_t machine_budget_bytes = std::size_t{128} << 20;
 /// Each look at a reader's count is a cache miss, so no block is taken again before so many others.
 constexpr std::size_t least_blocks = 4;
-/// A block's pages cost more than its first few uses save, so the rotation grows with the data sent.
-constexpr std::size_t uses_per_new_block = 4;
+/// The pages of a long rotation cost milliseconds, which a process that sends little never wins back. So the
+/// rotation stays as short as it can until this much has passed through it.
+constexpr std::size_t bytes_before_growing = std::size_t{8} << 20;
 /// Blocks whose readers are late are passed over, up to so many for each block that is needed.
 constexpr std::size_t most_passed_over = 4;
 
@@ -86,8 +87,9 @@ void SlotPool::expect_no_more(Slot& slot) {
 
 void SlotPool::open_next_block() {
   bytes_left_ = 0;
-  const std::size_t earned_blocks = least_blocks + ++blocks_opened_ / uses_per_new_block;
-  if (rotation_.size() < std::min(wanted_blocks_, earned_blocks) || !reuse_oldest_block()) add_block();
+  const bool has_sent_much = ++blocks_opened_ > bytes_before_growing / block_bytes_;
+  if (rotation_.size() < (has_sent_much ? wanted_blocks_ : least_blocks) || !reuse_oldest_block())
+    add_block();
   rotation_.back().readers.clear();
   bytes_left_ = block_bytes_;
 }
