@@ -30,6 +30,10 @@ Packet packet_about(Topic topic, std::uint64_t subject) {
   return packet;
 }
 
+Packet news_of_failure(std::uint64_t group, const Error& failure) {
+  return std::move(packet_about(Topic::failure, group).put(failure.cause()).put(failure.what()));
+}
+
 CallLog last_log(const History::Snapshot& history, std::optional<std::uint32_t> asker = {}) {
   CallLog log = history.log(asker);
   log.left = true;
@@ -307,10 +311,21 @@ const Error* Control::known_failure(std::uint64_t group) const {
   return left != nullptr && left->failure ? &*left->failure : failures_.find(group);
 }
 
+std::optional<std::size_t> Control::fresh_failure() const {
+  if (failures_.values.empty() || Clock::now() - failed_at_ > 1min) return std::nullopt;
+  return (failures_.oldest + failures_.values.size() - 1) % failures_.values.size();
+}
+
 std::optional<Error> Control::latest_failure() {
   const std::lock_guard lock(mutex_);
-  if (failures_.values.empty() || Clock::now() - failed_at_ > 1min) return std::nullopt;
-  return failures_.values[(failures_.oldest + failures_.values.size() - 1) % failures_.values.size()];
+  const std::optional<std::size_t> index = fresh_failure();
+  return index ? std::optional{failures_.values[*index]} : std::nullopt;
+}
+
+/// This process may end on its failure before the peer comes to ask.
+void Control::on_new_peer(std::uint64_t peer) {
+  if (const std::optional<std::size_t> index = fresh_failure())
+    switchboard_.send(peer, news_of_failure(failures_.keys[*index], failures_.values[*index]));
 }
 
 Control::Fate Control::fate_of(std::uint64_t peer) {
@@ -355,10 +370,7 @@ void Control::send_log(std::uint64_t peer, std::uint64_t group, const CallLog& l
 void Control::answer_query(std::uint64_t peer, std::uint64_t group, Packet query) {
   const auto serial = query.get<std::uint64_t>();
   const auto asker = query.get<std::uint32_t>();
-  if (const Error* failure = known_failure(group)) {
-    switchboard_.send(
-        peer, std::move(packet_about(Topic::failure, group).put(failure->cause()).put(failure->what())));
-  }
+  if (const Error* failure = known_failure(group)) switchboard_.send(peer, news_of_failure(group, *failure));
   CallLog log;
   if (const auto state = groups_.find(group); state != groups_.end() && state->second.joined) {
     log = state->second.record.history.snapshot().log(asker);
@@ -396,7 +408,7 @@ void Control::spread_failure(std::uint64_t group, const Error& error) {
   failed_at_ = Clock::now();
   std::erase_if(lingering_, [&](const auto& entry) { return entry.first.second == group; });
   switchboard_.cancel_links(group);
-  switchboard_.send_to_all(packet_about(Topic::failure, group).put(failure.cause()).put(failure.what()));
+  switchboard_.send_to_all(news_of_failure(group, failure));
 }
 
 void Control::set_fate(std::uint64_t peer, State fate) {

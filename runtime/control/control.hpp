@@ -118,8 +118,12 @@ class Control final : private Switchboard::Handler {
     [[nodiscard]] const Value* find(std::uint64_t key) const;
   };
 
+  /// Where the latest failure is in `failures_`, unless it is long past.
+  [[nodiscard]] std::optional<std::size_t> fresh_failure() const;
+
   void on_packet(std::uint64_t peer, Packet packet) override;
   void on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) override;
+  void on_new_peer(std::uint64_t peer) override;
   void on_death(std::uint64_t peer) override { spread_death(peer); }
   void on_shortage(const Error& error) override;
   void after_round() override;

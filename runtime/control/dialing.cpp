@@ -40,7 +40,9 @@ std::vector<SocketAddress> network_addresses_from(const Contact& peer,
 }  // namespace
 
 void Switchboard::connect(const Contact& peer) {
-  Peer& known = peers_[peer.id];
+  const auto [entry, is_new] = peers_.try_emplace(peer.id);
+  Peer& known = entry->second;
+  if (is_new) handler_.on_new_peer(peer.id);
   if (!known.contact) known.contact = peer;
   if (!known.lines.empty() || dials_.contains({peer.id, 0})) return;
   dial_peer(known, false);

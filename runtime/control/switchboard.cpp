@@ -215,7 +215,9 @@ void Switchboard::open(Token token, Line& line) {
   peer.address = line.connection->peer_address();
   given_up_.erase({line.peer, 0});
   send_kept_frames(peer);
-  if (is_new && !last_words_.empty()) send(line.peer, Packet{last_words_});
+  if (!is_new) return;
+  handler_.on_new_peer(line.peer);
+  if (!last_words_.empty()) send(line.peer, Packet{last_words_});
 }
 
 void Switchboard::hand_over(Token token, Line& line) {

@@ -23,6 +23,8 @@ class Switchboard {
     /// Throwing drops the connection.
     virtual void on_packet(std::uint64_t peer, Packet packet) = 0;
     virtual void on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) = 0;
+    /// The peer has missed all that was sent to everybody so far. What is sent to it now comes first.
+    virtual void on_new_peer(std::uint64_t peer) = 0;
     /// A peer that has answered before listens no more.
     virtual void on_death(std::uint64_t peer) = 0;
     virtual void on_shortage(const Error& error) = 0;
