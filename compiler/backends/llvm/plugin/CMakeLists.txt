@@ -15,4 +15,6 @@ target_include_directories(tutti_jit PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOU
 target_include_directories(tutti_jit SYSTEM PRIVATE ${TUTTI_LLVM_INCLUDE_DIR})
 # The time goes into LLVM's own code, so optimizing ours would only slow the build.
 target_compile_options(tutti_jit PRIVATE -O0)
-target_link_libraries(tutti_jit PRIVATE tutti_guard ${TUTTI_LLVM_LIBRARY} ${CMAKE_DL_LIBS})
+# Debian's link to the library belongs to the development package. Through it, our package would not name LLVM's own.
+file(REAL_PATH ${TUTTI_LLVM_LIBRARY} llvm_library)
+target_link_libraries(tutti_jit PRIVATE tutti_guard ${llvm_library} ${CMAKE_DL_LIBS})
