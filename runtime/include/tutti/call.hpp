@@ -24,9 +24,10 @@ struct UserOperator {
 
 /// The rows of a buffer in which each rank's row has its own length. They are read only while a call starts.
 struct Rows {
-  std::span<const std::size_t> counts = {};  ///< In elements, one for each rank.
-  std::span<const std::ptrdiff_t> offsets =
-      {};  ///< In elements, from the buffer's address. Empty: back to back.
+  /// In elements, one for each rank.
+  std::span<const std::size_t> counts = {};
+  /// In elements, from the buffer's address. If it is empty, the rows lie back to back.
+  std::span<const std::ptrdiff_t> offsets = {};
 };
 
 /// An uneven row that arrived shorter than its count.
@@ -68,8 +69,8 @@ struct Report {
   std::string_view parameters;  ///< Such as "radix=4".
   std::string_view reason;      ///< The rule's file and line, or who named the schedule.
   std::string_view proof;       ///< How far the schedule was verified.
-  std::string_view
-      transports;  ///< Of the links that it uses, such as "shm,tcp". Empty until it has connected.
+  /// Those of the links that it uses, such as "shm,tcp". It is empty until the call has connected.
+  std::string_view transports;
   Engine engine = Engine::interpreter;
 };
 
