@@ -1,69 +1,21 @@
 #include "runtime/control/control.hpp"
 
-#include <linux/sockios.h>
-#include <sys/ioctl.h>
-
 #include <algorithm>
 
 #include "runtime/base/exiting.hpp"
 #include "runtime/base/limits.hpp"
 #include "runtime/control/process_hooks.hpp"
+#include "runtime/control/topic.hpp"
 
 namespace tutti::runtime {
 namespace {
 
 using namespace std::chrono_literals;
-using State = Control::Fate::State;
 
-enum class Topic : std::uint8_t { note, query, log, failure, death, goodbye, introduction, responder, idle };
-
-constexpr std::size_t most_recent = 256;
-constexpr std::size_t longest_failure = 4000;
 /// At the end of a process, how long it waits to be heard, and for peers that may still need its verbs links.
 constexpr auto linger_time = 2s;
 
-/// The subject is a group; for a death, a process; for an introduction, whether it wants an answer; and for
-/// `idle`, whether its sender is in no group.
-Packet packet_about(Topic topic, std::uint64_t subject) {
-  Packet packet;
-  packet.put(topic).put(subject);
-  return packet;
-}
-
-Packet news_of_failure(std::uint64_t group, const Error& failure) {
-  return std::move(packet_about(Topic::failure, group).put(failure.cause()).put(failure.what()));
-}
-
-CallLog last_log(const History::Snapshot& history, std::optional<std::uint32_t> asker = {}) {
-  CallLog log = history.log(asker);
-  log.left = true;
-  return log;
-}
-
-bool has_delivered_all(int socket) {
-  int unacknowledged = 0;
-  return socket >= 0 && ioctl(socket, SIOCOUTQ, &unacknowledged) == 0 && unacknowledged == 0;
-}
-
 }  // namespace
-
-template <class Value>
-void Control::Recent<Value>::add(std::uint64_t key, Value value) {
-  if (keys.size() < most_recent) {
-    values.push_back(std::move(value));
-    keys.push_back(key);
-    return;
-  }
-  values[oldest] = std::move(value);
-  keys[oldest] = key;
-  oldest = (oldest + 1) % most_recent;
-}
-
-template <class Value>
-const Value* Control::Recent<Value>::find(std::uint64_t key) const {
-  const auto found = std::ranges::find(keys, key);
-  return found == keys.end() ? nullptr : &values[found - keys.begin()];
-}
 
 Control::Control(const Contact& self, const Doorbell& doorbell, Introductions& introductions)
     : self_(self), doorbell_(doorbell), introductions_(introductions), switchboard_(self, mutex_, *this) {
@@ -103,8 +55,7 @@ void Control::after_round() {
 
 void Control::say_goodbye() {
   for (auto& [group, state] : groups_) tell_silent_peers(group, bid_farewell(group, state));
-  for (std::size_t i = 0; i < left_groups_.keys.size(); ++i)
-    tell_silent_peers(left_groups_.keys[i], left_groups_.values[i]);
+  for (const auto& [group, former] : left_groups_.entries()) tell_silent_peers(group, former);
   switchboard_.send_last_words(packet_about(Topic::goodbye, 0));
 }
 
@@ -159,27 +110,9 @@ Control::Record& Control::join(std::uint64_t group, std::uint64_t serial, int si
   if (std::exchange(is_idle_, false)) switchboard_.send_to_all(packet_about(Topic::idle, 0));
   state.serial = serial;
   state.size = static_cast<std::size_t>(size);
-  if (const Error* failure = failures_.find(group)) state.failure = *failure;
+  if (const Failure* failure = failures_.find(group)) state.failure = failure->error;
   if (state.failure) state.record.alarm = true;
   return state.record;
-}
-
-Control::FormerGroup Control::bid_farewell(std::uint64_t group, GroupState& state) {
-  FormerGroup former{state.record.history.snapshot(), state.failure, std::move(state.silent_peers)};
-  std::optional<CallLog> log;
-  for (const auto& [peer, box] : state.peers) {
-    if (!state.joined || (!box.linked && box.notes.empty())) continue;
-    if (!log) log = last_log(former.history);
-    send_log(peer, group, *log);
-  }
-  return former;
-}
-
-void Control::tell_silent_peers(std::uint64_t group, const FormerGroup& former) {
-  const CallLog log = last_log(former.history);
-  for (const std::uint64_t peer : former.silent_peers) {
-    if (!fates_.contains(peer)) send_log(peer, group, log);
-  }
 }
 
 void Control::leave(std::uint64_t group,
@@ -281,151 +214,6 @@ void Control::respond(std::uint64_t peer, std::uint64_t group, Packet message) {
         peer, std::move(packet_about(Topic::responder, group).put(serial).append(std::move(*answer))));
 }
 
-void Control::ask_for_log(const Contact& peer, std::uint64_t group, int own_rank) {
-  const std::lock_guard lock(mutex_);
-  connect(peer);
-  Packet query = packet_about(Topic::query, group);
-  switchboard_.send(peer.id,
-                    std::move(query.put(groups_.at(group).serial).put(static_cast<std::uint32_t>(own_rank))));
-}
-
-std::optional<CallLog> Control::log_of(std::uint64_t group, std::uint64_t peer) {
-  const std::lock_guard lock(mutex_);
-  return mailbox(group, peer).log;
-}
-
-void Control::announce_failure(std::uint64_t group, const Error& error) {
-  const std::lock_guard lock(mutex_);
-  spread_failure(group, error);
-}
-
-std::optional<Error> Control::failure_of(std::uint64_t group) {
-  const std::lock_guard lock(mutex_);
-  return groups_.at(group).failure;
-}
-
-const Error* Control::known_failure(std::uint64_t group) const {
-  if (const auto state = groups_.find(group); state != groups_.end() && state->second.failure)
-    return &*state->second.failure;
-  const FormerGroup* left = left_groups_.find(group);
-  return left != nullptr && left->failure ? &*left->failure : failures_.find(group);
-}
-
-std::optional<std::size_t> Control::fresh_failure() const {
-  if (failures_.values.empty() || Clock::now() - failed_at_ > 1min) return std::nullopt;
-  return (failures_.oldest + failures_.values.size() - 1) % failures_.values.size();
-}
-
-std::optional<Error> Control::latest_failure() {
-  const std::lock_guard lock(mutex_);
-  const std::optional<std::size_t> index = fresh_failure();
-  return index ? std::optional{failures_.values[*index]} : std::nullopt;
-}
-
-/// This process may end on its failure before the peer comes to ask.
-void Control::on_new_peer(std::uint64_t peer) {
-  if (const std::optional<std::size_t> index = fresh_failure())
-    switchboard_.send(peer, news_of_failure(failures_.keys[*index], failures_.values[*index]));
-}
-
-Control::Fate Control::fate_of(std::uint64_t peer) {
-  const std::lock_guard lock(mutex_);
-  if (const auto found = fates_.find(peer); found != fates_.end()) return {found->second};
-  Switchboard::Trouble trouble = switchboard_.trouble_with(peer, 0);
-  return {trouble.has_given_up ? State::unreachable : State::alive, std::move(trouble.reason)};
-}
-
-std::set<std::uint64_t> Control::dead_peers() {
-  const std::lock_guard lock(mutex_);
-  std::set<std::uint64_t> dead;
-  for (const auto& [peer, fate] : fates_) {
-    if (fate == State::dead) dead.insert(peer);
-  }
-  return dead;
-}
-
-void Control::note_shortage(const Error& error) {
-  const std::lock_guard lock(mutex_);
-  on_shortage(error);
-}
-
-void Control::on_shortage(const Error& error) { shortage_.emplace(error, Clock::now()); }
-
-const Error* Control::current_shortage() const {
-  return shortage_ && Clock::now() - shortage_->second < 1s ? &shortage_->first : nullptr;
-}
-
-std::optional<Error> Control::recent_shortage() {
-  const std::lock_guard lock(mutex_);
-  const Error* shortage = current_shortage();
-  return shortage == nullptr ? std::nullopt : std::optional{*shortage};
-}
-
-void Control::send_log(std::uint64_t peer, std::uint64_t group, const CallLog& log) {
-  Packet packet = packet_about(Topic::log, group);
-  log.encode(packet);
-  switchboard_.send(peer, std::move(packet));
-}
-
-void Control::answer_query(std::uint64_t peer, std::uint64_t group, Packet query) {
-  const auto serial = query.get<std::uint64_t>();
-  const auto asker = query.get<std::uint32_t>();
-  if (const Error* failure = known_failure(group)) switchboard_.send(peer, news_of_failure(group, *failure));
-  CallLog log;
-  if (const auto state = groups_.find(group); state != groups_.end() && state->second.joined) {
-    log = state->second.record.history.snapshot().log(asker);
-    const auto box = state->second.peers.find(peer);
-    log.has_delivered = box != state->second.peers.end() && !state->second.failure &&
-                        has_delivered_all(box->second.socket_in_use);
-  } else if (const FormerGroup* left = left_groups_.find(group)) {
-    log = last_log(left->history, asker);
-  } else {
-    log.left = log.is_forgotten = left_serials_.contains(serial);
-  }
-  if (const Error* shortage = current_shortage()) log.shortage = shortage->what();
-  send_log(peer, group, log);
-  if (is_idle_) switchboard_.send(peer, packet_about(Topic::idle, 1));
-}
-
-void Control::take_log(std::uint64_t peer, std::uint64_t group, CallLog log) {
-  if (log.left) lingering_.erase({peer, group});
-  const auto state = groups_.find(group);
-  if (state == groups_.end()) return;
-  // What a peer said as it left is worth more than what it remembers later.
-  std::optional<CallLog>& known = state->second.peers[peer].log;
-  if (!known || !known->left || (log.left && !log.is_forgotten)) known = std::move(log);
-}
-
-void Control::spread_failure(std::uint64_t group, const Error& error) {
-  const Error failure(error.cause(), std::string{error.what()}.substr(0, longest_failure));
-  if (const auto state = groups_.find(group); state != groups_.end() && !state->second.failure) {
-    state->second.failure = failure;
-    state->second.record.alarm = true;
-  }
-  if (failed_groups_.contains(group)) return;
-  failed_groups_.add(group);
-  failures_.add(group, failure);
-  failed_at_ = Clock::now();
-  std::erase_if(lingering_, [&](const auto& entry) { return entry.first.second == group; });
-  switchboard_.cancel_links(group);
-  switchboard_.send_to_all(news_of_failure(group, failure));
-}
-
-void Control::set_fate(std::uint64_t peer, State fate) {
-  fates_[peer] = fate;
-  idle_peers_.erase(peer);
-  switchboard_.let_go(peer);
-  std::erase_if(lingering_, [&](const auto& entry) { return entry.first.first == peer; });
-}
-
-void Control::spread_death(std::uint64_t peer) {
-  if (fates_.contains(peer)) return switchboard_.let_go(peer);
-  if (peer == self_.id) return;
-  if (idle_peers_.contains(peer)) return set_fate(peer, State::ended);
-  set_fate(peer, State::dead);
-  switchboard_.send_to_all(packet_about(Topic::death, peer));
-}
-
 void Control::on_packet(std::uint64_t peer, Packet packet) {
   const auto topic = packet.get<Topic>();
   const auto subject = packet.get<std::uint64_t>();
@@ -439,7 +227,7 @@ void Control::on_packet(std::uint64_t peer, Packet packet) {
       break;
     }
     case Topic::death: return spread_death(subject);
-    case Topic::goodbye: return set_fate(peer, State::ended);
+    case Topic::goodbye: return set_fate(peer, Fate::State::ended);
     case Topic::introduction: {
       const bool wants_answer = subject != 0;
       introductions_.on_introduction(peer, std::move(packet), switchboard_.credentials_of(peer));

@@ -7,6 +7,7 @@
 #include "runtime/base/doorbell.hpp"
 #include "runtime/control/history.hpp"
 #include "runtime/control/lingering.hpp"
+#include "runtime/control/recent.hpp"
 #include "runtime/control/serial_set.hpp"
 #include "runtime/control/switchboard.hpp"
 
@@ -107,19 +108,10 @@ class Control final : private Switchboard::Handler {
     std::vector<std::uint64_t> silent_peers;
   };
 
-  /// Forgets the oldest entry when it is full, so it may hold only what makes an error more exact.
-  template <class Value>
-  struct Recent {
-    std::vector<std::uint64_t> keys;
-    std::vector<Value> values;
-    std::size_t oldest = 0;
-
-    void add(std::uint64_t key, Value value);
-    [[nodiscard]] const Value* find(std::uint64_t key) const;
+  struct Failure {
+    Error error;
+    Clock::time_point time;
   };
-
-  /// Where the latest failure is in `failures_`, unless it is long past.
-  [[nodiscard]] std::optional<std::size_t> fresh_failure() const;
 
   void on_packet(std::uint64_t peer, Packet packet) override;
   void on_link_socket(std::uint64_t peer, std::uint64_t group, Descriptor socket) override;
@@ -163,13 +155,12 @@ class Control final : private Switchboard::Handler {
   bool is_idle_ = false;
   std::set<std::uint64_t> idle_peers_;
   Recent<FormerGroup> left_groups_;
-  SerialSet left_serials_;   ///< Of all the groups that were left, unless `leave` finds it needless.
-  Recent<Error> failures_;   ///< Also of groups that this process has yet to join.
-  SerialSet failed_groups_;  ///< All whose failure has been passed on.
+  SerialSet left_serials_;    ///< Of all the groups that were left, unless `leave` finds it needless.
+  Recent<Failure> failures_;  ///< Also of groups that this process has yet to join.
+  SerialSet failed_groups_;   ///< All whose failure has been passed on.
   std::map<std::uint64_t, Fate::State> fates_;  ///< Of those that have ended or died.
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Lingering>>
-      lingering_;  ///< By peer and group.
-  Clock::time_point failed_at_;
+  /// By peer and group.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::unique_ptr<Lingering>> lingering_;
   std::optional<std::pair<Error, Clock::time_point>> shortage_;
   std::atomic<bool> is_ending_{false};
   bool has_said_goodbye_ = false;

@@ -23,6 +23,7 @@ TEST_CASE("a peer that connects after a failure hears of it without asking") {
   Member failed;
   Member late;
   failed.control.announce_failure(group, Error(Cause::resource, "no memory"));
+  failed.control.announce_failure(group + 1, Error(Cause::peer, "a later failure, of another group"));
 
   SUBCASE("the peer dials") { late.control.watch(failed.contact); }
   SUBCASE("the peer is dialed") { failed.control.watch(late.contact); }

@@ -59,10 +59,7 @@ TEST_CASE("a shared-memory link tries both ways for long messages, with right re
 TEST_CASE("ranks that share a CPU read a message that outgrows the slots in one copy") {
   // The ranks' threads inherit this thread's CPU, and the other tests keep theirs.
   std::thread([] {
-    cpu_set_t one_cpu;
-    CPU_ZERO(&one_cpu);
-    CPU_SET(sched_getcpu(), &one_cpu);
-    CHECK(sched_setaffinity(0, sizeof one_cpu, &one_cpu) == 0);
+    bind_thread(sched_getcpu());
     expect_success({2, {}}, [](Communicator& group) {
       TestCall call(group, schedule("alltoall/direct"), {.count = 1 << 19, .type = Type::u8});
       for (int i = 0; i < 4; ++i) call.run();

@@ -1,6 +1,7 @@
 #include "tests/support/threads.hpp"
 
 #include <doctest/doctest.h>
+#include <sched.h>
 
 #include <condition_variable>
 #include <cstring>
@@ -85,6 +86,13 @@ std::vector<std::string> run_ranks(const Job& job, const std::function<void(Comm
 
 void expect_success(const Job& job, const std::function<void(Communicator&)>& body) {
   for (const std::string& error : run_ranks(job, body)) CHECK(error == "");
+}
+
+void bind_thread(int cpu) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(cpu, &set);
+  CHECK(sched_setaffinity(0, sizeof set, &set) == 0);
 }
 
 }  // namespace tutti::testing

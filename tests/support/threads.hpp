@@ -33,4 +33,7 @@ std::vector<std::string> run_ranks(const Job& job, const std::function<void(Comm
 /// The same, and fails the test if a rank throws.
 void expect_success(const Job& job, const std::function<void(Communicator&)>& body);
 
+/// Keeps the calling thread, and those that it starts, on one CPU.
+void bind_thread(int cpu);
+
 }  // namespace tutti::testing

@@ -62,13 +62,6 @@ std::string a_socket_for_each(const std::vector<int>& numbers) {
   return fmt::format("package:2 [numa] l3:1 pu:1(indexes={})", fmt::join(numbers, ","));
 }
 
-void bind_thread(int cpu) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  CPU_SET(cpu, &set);
-  CHECK(sched_setaffinity(0, sizeof set, &set) == 0);
-}
-
 /// `prepare` runs on each rank's thread before the group forms, and gives its settings.
 void on_placed_ranks(int size, const std::function<Names(int rank)>& prepare,
                      const std::function<void(Communicator&)>& body) {
