@@ -88,20 +88,21 @@ std::uint64_t random_word() {
 }
 
 std::thread start_thread(const char* name, std::function<void()> body) {
-  std::thread thread;
   const auto failure = [&](int error) {
     return system_failure(fmt::format("can't start the thread {}", name), error);
   };
   try {
     const SignalsHeldBack held_back;
-    thread = std::thread(std::move(body));
+    // Naming another thread goes through /proc, which takes as long as starting it.
+    return std::thread([name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
+      body();
+    });
   } catch (const std::system_error& refusal) {
     throw failure(refusal.code().value());
   } catch (const std::bad_alloc&) {
     throw failure(ENOMEM);
   }
-  pthread_setname_np(thread.native_handle(), name);
-  return thread;
 }
 
 timespec to_timespec(Clock::duration duration) {

@@ -70,7 +70,7 @@ Descriptor make_shared_file(std::size_t bytes);
 
 std::uint64_t random_word();
 
-/// Starts a thread that takes none of the application's signals.
+/// Starts a thread that takes none of the application's signals. `name` must outlive it.
 std::thread start_thread(const char* name, std::function<void()> body);
 
 timespec to_timespec(Clock::duration duration);
