@@ -130,6 +130,11 @@ auto with_plugin(const Settings& settings, std::size_t statements, Work work) {
   }
 }
 
+bool has_any_code() {
+  const std::lock_guard lock(code_mutex);
+  return !state().code.empty();
+}
+
 engine::Advance known_code(const std::string& key) {
   const std::lock_guard lock(code_mutex);
   const auto found = state().code.find(key);
@@ -175,7 +180,8 @@ JitCode jit_compile(const compiler::Program& program, const Settings& settings) 
 }
 
 engine::Advance find_compiled(const compiler::Program& program) {
-  return known_code(key_of(compiler::make_blueprint(program)));
+  // Making the key takes far longer than a short call.
+  return has_any_code() ? known_code(key_of(compiler::make_blueprint(program))) : nullptr;
 }
 
 std::string jit_listing(const compiler::Program& program, const Settings& settings) {
