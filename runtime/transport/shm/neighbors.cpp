@@ -1,5 +1,7 @@
 #include "runtime/transport/shm/neighbors.hpp"
 
+#include <sys/mman.h>
+
 #include <cerrno>
 #include <utility>
 
@@ -12,6 +14,10 @@ namespace {
 
 /// A word that other processes write gets a pair of cache lines to itself.
 constexpr std::size_t lone_word_bytes = 128;
+
+/// The start of the arena, where the first rings and slots will lie, gets its pages at once. That is cheaper
+/// than a fault for each, and the kernel then maps them for a neighbor many at a time.
+constexpr std::size_t prepared_bytes = 256 << 10;
 
 /// An introduction takes a fraction of this, unless the peer is not running.
 constexpr std::chrono::milliseconds longest_early_meeting{2};
@@ -51,7 +57,10 @@ Neighbor::Neighbor(const Descriptor& arena_file, const Descriptor& heap_file, pi
 Neighbors::Neighbors(std::uint64_t own_id, std::size_t chunk_bytes)
     : own_id_(own_id),
       doorbell_(doorbell_at(arena_.extend(lone_word_bytes, lone_word_bytes).data)),
-      slots_(arena_, chunk_bytes) {}
+      slots_(arena_, chunk_bytes) {
+  // Only a hint.
+  madvise(arena_.view().at(0, prepared_bytes), prepared_bytes, MADV_POPULATE_WRITE);
+}
 
 Arena::Place Neighbors::offers_with(Entry& entry) {
   if (!entry.offers) entry.offers = arena_.extend(lone_word_bytes, lone_word_bytes);
