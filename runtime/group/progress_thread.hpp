@@ -34,7 +34,7 @@ class ProgressThread {
   void serve();
 
   std::function<Found()> work_;
-  std::atomic<bool> was_asked_{false};
+  std::atomic<std::uint32_t> asks_{0};  ///< Since its last look.
   std::atomic<bool> is_resting_{true};
   std::atomic<bool> is_stopping_{false};
   std::mutex mutex_;
