@@ -24,10 +24,10 @@ std::optional<int> make_operation(const char* function, const MpiCall& given, Ha
   return offer_to_proxy(function, given.comm, [&](Proxy& proxy) -> Reason {
     if (const Reason refusal = world().refusal_of_requests()) return refusal;
     if (!request) throw MpiError(MPI_ERR_ARG, "the pointer to the request is null");
-    request.set_first(MPI_REQUEST_NULL);
+    request.set(0, MPI_REQUEST_NULL);
     auto operation = std::make_unique<Operation>(function, given.comm, proxy);
     if (const Reason refusal = (*operation.*begin)(given, proxy)) return refusal;
-    request.set_first(operation->request());
+    request.set(0, operation->request());
     add_operation(std::move(operation));
     return nullptr;
   });

@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "runtime/bindings/mpi/directory.hpp"
 #include "runtime/bindings/mpi/errors.hpp"
 #include "runtime/bindings/mpi/plain.hpp"
+#include "runtime/bindings/mpi/proxy.hpp"
 #include "runtime/bindings/mpi/statistics.hpp"
 
 namespace tutti::mpi {

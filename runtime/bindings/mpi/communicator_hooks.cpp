@@ -4,6 +4,8 @@
 
 #include "runtime/bindings/mpi/errors.hpp"
 #include "runtime/bindings/mpi/hook.hpp"
+#include "runtime/bindings/mpi/open_requests.hpp"
+#include "runtime/bindings/mpi/packed_copy.hpp"
 #include "runtime/bindings/mpi/registry.hpp"
 #include "runtime/bindings/mpi/statistics.hpp"
 #include "runtime/bindings/mpi/world.hpp"
@@ -26,6 +28,8 @@ int on_finalize(MPI_Comm, int keyval, void*, void*) {
   finish_first_sends();
   close_registry();
   world().end();
+  free_open_requests();
+  free_spare_copies();
   PMPI_Comm_free_keyval(&keyval);
   if (is_counting && world().rank() == 0) print_statistics();
   return MPI_SUCCESS;

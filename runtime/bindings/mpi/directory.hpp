@@ -1,52 +1,51 @@
-// The quick way from a communicator's handle to its proxy.
+// The quick way from a handle to what the interposer keeps for it.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <span>
 
-#include "runtime/bindings/mpi/proxy.hpp"
+#include "runtime/bindings/mpi/handles.hpp"
 
 namespace tutti::mpi {
 
-/// The proxies in use, readable without a lock. A slot changes only when its own communicator starts or is
-/// freed, and MPI allows neither during one of its collectives; so a reader that sees its handle may trust
-/// it.
+/// It is read without a lock. A slot changes only when its own handle is made or freed, and MPI allows
+/// neither while another call uses the handle; so a reader that sees its handle may trust the slot.
+template <class Handle, class Value, int bits>
 class Directory {
  public:
-  [[nodiscard]] Proxy* find(MPI_Comm comm) const {
-    const Slot* slot = &slots_[hash_of<bits>(comm)];
-    for (const Slot* last = slot + window - 1; slot->comm.load(std::memory_order_acquire) != comm; ++slot)
+  [[nodiscard]] Value* find(Handle handle) const {
+    const Slot* slot = &slots_[hash_of<bits>(handle)];
+    for (const Slot* last = slot + window - 1; slot->handle.load(std::memory_order_acquire) != handle; ++slot)
         [[unlikely]] {
       if (slot == last) return nullptr;
     }
-    return slot->proxy;
+    return slot->value;
   }
 
-  /// Writers must exclude each other. A proxy that finds no slot is left out.
-  void add(MPI_Comm comm, Proxy* proxy) { replace(comm, MPI_Comm{}, comm, proxy); }
-  void remove(MPI_Comm comm) { replace(comm, comm, MPI_Comm{}, nullptr); }
+  /// Writers must exclude each other. A handle that finds no slot is left out, and both then return false.
+  bool add(Handle handle, Value* value) { return replace(handle, Handle{}, handle, value); }
+  bool remove(Handle handle) { return replace(handle, handle, Handle{}, nullptr); }
 
  private:
-  static constexpr int bits = 12;
   static constexpr std::size_t window = 8;
 
   struct Slot {
-    std::atomic<MPI_Comm> comm{};
-    Proxy* proxy = nullptr;
+    std::atomic<Handle> handle{};
+    Value* value = nullptr;
   };
 
-  void replace(MPI_Comm comm, MPI_Comm before, MPI_Comm after, Proxy* proxy) {
-    for (Slot& slot : std::span{slots_}.subspan(hash_of<bits>(comm), window)) {
-      if (slot.comm.load(std::memory_order_relaxed) != before) continue;
-      slot.proxy = proxy;
-      slot.comm.store(after, std::memory_order_release);
-      return;
+  bool replace(Handle handle, Handle before, Handle after, Value* value) {
+    for (Slot& slot : std::span{slots_}.subspan(hash_of<bits>(handle), window)) {
+      if (slot.handle.load(std::memory_order_relaxed) != before) continue;
+      slot.value = value;
+      slot.handle.store(after, std::memory_order_release);
+      return true;
     }
+    return false;
   }
 
   std::array<Slot, (1U << bits) + window> slots_{};
 };
-
-inline constinit Directory directory;
 
 }  // namespace tutti::mpi

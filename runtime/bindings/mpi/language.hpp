@@ -56,11 +56,11 @@ class Handles {
     return Kind::from_fortran(static_cast<const int*>(handles_)[index]);
   }
 
-  void set_first(Handle handle) const {
+  void set(int index, Handle handle) const {
     if (language_ == Language::c) {
-      *static_cast<Handle*>(handles_) = handle;
+      static_cast<Handle*>(handles_)[index] = handle;
     } else {
-      *static_cast<int*>(handles_) = Kind::to_fortran(handle);
+      static_cast<int*>(handles_)[index] = Kind::to_fortran(handle);
     }
   }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/bindings/mpi/errors.hpp"
+#include "runtime/bindings/mpi/open_requests.hpp"
 
 namespace tutti::mpi {
 namespace {
@@ -19,18 +20,12 @@ constexpr int quick_calls_per_look = 32;
 
 }  // namespace
 
-/// Testing a request that is not complete drives every library, and a generalized one needs no communicator
-/// and no lock.
+/// Testing a request that is not complete drives every library, and a generalized one needs no communicator.
 void drive_library() {
-  const auto query = [](void*, MPI_Status*) { return int{MPI_SUCCESS}; };
-  const auto release = [](void*) { return int{MPI_SUCCESS}; };
-  const auto cancel = [](void*, int) { return int{MPI_SUCCESS}; };
-  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Request request = take_open_request();
   int done = 0;
-  check(PMPI_Grequest_start(query, release, cancel, nullptr, &request));
   check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE));
-  check(PMPI_Grequest_complete(request));
-  check(PMPI_Request_free(&request));
+  give_back_open_request(request);
 }
 
 void wait_politely(MPI_Request& request) {

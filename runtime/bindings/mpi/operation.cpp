@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "runtime/bindings/mpi/errors.hpp"
+#include "runtime/bindings/mpi/open_requests.hpp"
 #include "runtime/bindings/mpi/pins.hpp"
 #include "runtime/bindings/mpi/plain.hpp"
 #include "runtime/bindings/mpi/registry.hpp"
@@ -37,28 +38,6 @@ class Tags {
 Tags& tags() {
   static auto* const instance = new Tags;
   return *instance;
-}
-
-/// What the library reports for a null request. Copying it is quicker than the calls that set its fields.
-MPI_Status make_empty_status() {
-  MPI_Status status{};
-  MPI_Request nothing = MPI_REQUEST_NULL;
-  check(PMPI_Wait(&nothing, &status));
-  status.MPI_ERROR = MPI_SUCCESS;
-  return status;
-}
-
-MPI_Request make_generalized_request() {
-  static MPI_Status empty_status = make_empty_status();
-  const auto query = [](void* empty, MPI_Status* status) {
-    *status = *static_cast<const MPI_Status*>(empty);
-    return int{MPI_SUCCESS};
-  };
-  const auto release = [](void*) { return int{MPI_SUCCESS}; };
-  const auto cancel = [](void*, int) { return int{MPI_SUCCESS}; };
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(PMPI_Grequest_start(query, release, cancel, &empty_status, &request));
-  return request;
 }
 
 }  // namespace
@@ -103,7 +82,7 @@ void Operation::start_on(Communicator& communicator) {
 Reason Operation::begin_non_blocking(const MpiCall& given, Proxy& proxy) {
   if (const Reason refusal = translate(given, proxy.communicator)) return refusal;
   start_on(proxy.communicator);
-  request_ = make_generalized_request();
+  request_ = take_open_request();
   proxy.pacer.on_call();
   return nullptr;
 }

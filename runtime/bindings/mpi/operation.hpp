@@ -2,7 +2,8 @@
 //
 // The application holds a real request, so that the library itself mixes it with others and fills in indices
 // and statuses. That of a non-blocking call is a generalized request, and that of a persistent call is a
-// persistent receive from this process. The interposer completes either once Tutti's call is done.
+// persistent receive from this process. The interposer completes either once Tutti's call is done, unless it
+// can simply put the null request in the place of the first.
 #pragma once
 
 #include <optional>

@@ -5,6 +5,7 @@
 #include <tutti/tutti.hpp>
 #include <vector>
 
+#include "runtime/bindings/mpi/directory.hpp"
 #include "runtime/bindings/mpi/first_sends.hpp"
 #include "runtime/bindings/mpi/library_progress.hpp"
 #include "runtime/bindings/mpi/plain_rows.hpp"
@@ -26,5 +27,8 @@ struct Proxy {
   PlainRows plain_rows = {};
   Translation blocking_call = {};
 };
+
+/// The proxies in use.
+inline constinit Directory<MPI_Comm, Proxy, 12> directory;
 
 }  // namespace tutti::mpi

@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "runtime/bindings/mpi/directory.hpp"
+#include "runtime/bindings/mpi/proxy.hpp"
 
 namespace tutti::mpi {
 

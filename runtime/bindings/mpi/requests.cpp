@@ -10,7 +10,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "runtime/bindings/mpi/directory.hpp"
 #include "runtime/bindings/mpi/hook.hpp"
+#include "runtime/bindings/mpi/open_requests.hpp"
 #include "runtime/bindings/mpi/pins.hpp"
 
 namespace tutti::mpi {
@@ -24,6 +26,9 @@ constexpr int tests_before_yielding = 100;
 struct Operations {
   std::mutex mutex;
   std::unordered_map<MPI_Request, std::unique_ptr<Operation>> by_request;
+  /// Most requests are the library's own, and this tells so with no lock as long as nothing is unlisted.
+  Directory<MPI_Request, Operation, 8> listed;
+  std::atomic<std::size_t> unlisted{0};
 };
 
 /// Never destroyed: an operation that the application has abandoned must not be waited for.
@@ -33,7 +38,8 @@ Operations& operations() {
 }
 
 Operation* find(MPI_Request request) {
-  if (request == MPI_REQUEST_NULL) return nullptr;
+  if (Operation* listed = operations().listed.find(request)) return listed;
+  if (request == MPI_REQUEST_NULL || operations().unlisted == 0) return nullptr;
   const std::lock_guard lock(operations().mutex);
   const auto found = operations().by_request.find(request);
   return found == operations().by_request.end() ? nullptr : found->second.get();
@@ -41,6 +47,7 @@ Operation* find(MPI_Request request) {
 
 std::unique_ptr<Operation> remove(const Operation& operation) {
   const std::lock_guard lock(operations().mutex);
+  if (!operations().listed.remove(operation.request())) --operations().unlisted;
   auto node = operations().by_request.extract(operation.request());
   operation_count.store(operations().by_request.size(), std::memory_order_relaxed);
   return std::move(node.mapped());
@@ -55,34 +62,44 @@ struct Outcome {
   [[nodiscard]] int with(int library_code) const { return code != MPI_SUCCESS ? code : library_code; }
 };
 
-/// After a step of `operation` that returned `code`.
-void settle(Operation& operation, int code, Outcome& outcome) {
-  outcome.code = outcome.with(code);
-  if (operation.is_active()) {
-    outcome.any_active = true;
-  } else if (operation.is_persistent()) {
-    operation.complete_request();
-  } else {
-    remove(operation)->complete_request();
-  }
-}
+/// How a function treats the operations among its requests.
+struct Treatment {
+  bool blocks = false;
+  /// The function frees each request that is done, and tells the application of it just what it tells of a
+  /// null request. So the null request takes its place, and it can serve another call.
+  bool nulls_what_is_done = false;
+};
+constexpr Treatment waiting{.blocks = true, .nulls_what_is_done = true};
+constexpr Treatment testing{.nulls_what_is_done = true};
+constexpr Treatment looking{};
+constexpr Treatment finishing{.blocks = true};
 
-Outcome advance(Handles<Requests> requests, int count, bool blocks) {
+Outcome advance(Handles<Requests> requests, int count, Treatment treatment) {
   Outcome outcome;
   for (int index = 0; requests && index < count; ++index) {
     Operation* operation = find(requests[index]);
-    if (operation != nullptr && operation->is_active())
-      settle(*operation, operation->advance(blocks), outcome);
+    if (operation == nullptr || !operation->is_active()) continue;
+    outcome.code = outcome.with(operation->advance(treatment.blocks));
+    if (operation->is_active()) {
+      outcome.any_active = true;
+    } else if (operation->is_persistent()) {
+      operation->complete_request();
+    } else if (treatment.nulls_what_is_done) {
+      requests.set(index, MPI_REQUEST_NULL);
+      give_back_open_request(remove(*operation)->request());
+    } else {
+      remove(*operation)->complete_request();
+    }
   }
   return outcome;
 }
 
 /// For a function whose arguments begin with one request, or with a count and an array.
-Outcome advance_one(const HookedCall& call, bool blocks) {
-  return advance(call.handles<Requests>(0), 1, blocks);
+Outcome advance_one(const HookedCall& call, Treatment treatment) {
+  return advance(call.handles<Requests>(0), 1, treatment);
 }
-Outcome advance_array(const HookedCall& call, bool blocks) {
-  return advance(call.handles<Requests>(1), call.integer<int>(0), blocks);
+Outcome advance_array(const HookedCall& call, Treatment treatment) {
+  return advance(call.handles<Requests>(1), call.integer<int>(0), treatment);
 }
 
 /// The next library's function that tests for what `call` waits for, in the same language.
@@ -106,7 +123,7 @@ HookedCall testing_form(const HookedCall& call, int count, const HookedCall::Wor
 /// until that sets `*found`.
 int wait_by_testing(const HookedCall& call, const HookedCall& test, const int* found) {
   for (int tests = 0;; ++tests) {
-    const Outcome outcome = advance_array(call, false);
+    const Outcome outcome = advance_array(call, looking);
     if (!outcome.any_active || outcome.code != MPI_SUCCESS || found == nullptr)
       return outcome.with(call.forward());
     if (const int code = test.forward(); code != MPI_SUCCESS || *found != 0) return code;
@@ -120,7 +137,9 @@ int start(const HookedCall& call, Handles<Requests> requests, int count) {
   Outcome outcome;
   for (int index = 0; index < count; ++index) {
     Operation* operation = find(requests[index]);
-    if (operation != nullptr && !operation->is_active()) settle(*operation, operation->restart(), outcome);
+    if (operation == nullptr || operation->is_active()) continue;
+    outcome.code = outcome.with(operation->restart());
+    if (!operation->is_active()) operation->complete_request();
   }
   return outcome.code;
 }
@@ -129,7 +148,7 @@ template <class Kind, class Pins>
 int free_unless_pinned(const HookedCall& call, typename Kind::Handle null) {
   const Handles<Kind> handle = call.handles<Kind>(0);
   if (!handle || !Pins::all().free_later(handle[0])) return call.forward();
-  handle.set_first(null);
+  handle.set(0, null);
   return MPI_SUCCESS;
 }
 
@@ -138,33 +157,34 @@ int free_unless_pinned(const HookedCall& call, typename Kind::Handle null) {
 void add_operation(std::unique_ptr<Operation> operation) {
   const std::lock_guard lock(operations().mutex);
   MPI_Request request = operation->request();
-  operations().by_request[request] = std::move(operation);
+  const auto& added = operations().by_request[request] = std::move(operation);
+  if (!operations().listed.add(request, added.get())) ++operations().unlisted;
   operation_count.store(operations().by_request.size(), std::memory_order_relaxed);
 }
 
 int hooks::wait_for_one(const HookedCall& call) {
-  const Outcome outcome = advance_one(call, true);
+  const Outcome outcome = advance_one(call, waiting);
   return outcome.with(call.forward());
 }
 
 int hooks::wait_for_all(const HookedCall& call) {
-  const Outcome outcome = advance_array(call, true);
+  const Outcome outcome = advance_array(call, waiting);
   return outcome.with(call.forward());
 }
 
 int hooks::test_one(const HookedCall& call) {
-  const Outcome outcome = advance_one(call, false);
+  const Outcome outcome = advance_one(call, testing);
   return outcome.with(call.forward());
 }
 
 int hooks::test_array(const HookedCall& call) {
-  const Outcome outcome = advance_array(call, false);
+  const Outcome outcome = advance_array(call, looking);
   return outcome.with(call.forward());
 }
 
 int hooks::get_status(const HookedCall& call) {
   MPI_Request request = call.handle<Requests>(0);
-  const Outcome outcome = advance(&request, 1, false);
+  const Outcome outcome = advance(&request, 1, looking);
   return outcome.with(call.forward());
 }
 
@@ -190,7 +210,7 @@ int hooks::start_all(const HookedCall& call) {
 
 /// MPI forbids freeing the request of a collective that is active. Finishing it keeps the other ranks going.
 int hooks::free_request(const HookedCall& call) {
-  const Outcome outcome = advance_one(call, true);
+  const Outcome outcome = advance_one(call, finishing);
   const Handles<Requests> request = call.handles<Requests>(0);
   if (const Operation* persistent = request ? find(request[0]) : nullptr) remove(*persistent);
   return outcome.with(call.forward());

@@ -8,7 +8,6 @@
 namespace tutti::mpi {
 namespace {
 
-constexpr std::size_t largest_kept_copy = 256 << 10;
 /// No memory holds more, and sums of two such lengths don't overflow.
 constexpr std::size_t most_bytes = std::size_t{1} << 60;
 
@@ -117,11 +116,7 @@ void Staging::lay_out_uneven(const UserBuffer& buffer, std::size_t units_per_ele
 
 void Staging::use_copy() {
   if (std::exchange(is_copied_, true)) return;
-  if (const std::size_t bytes = limited_product(units_, unit_bytes_); bytes > copy_bytes_) {
-    copy_.reset(allocate(bytes));
-    copy_bytes_ = bytes;
-  }
-  data_ = copy_.get();
+  data_ = copy_.reserve(limited_product(units_, unit_bytes_));
   if (uneven_) std::exclusive_scan(counts_.begin(), counts_.end(), offsets_.begin(), std::size_t{0});
 }
 
@@ -142,12 +137,6 @@ void Staging::shorten(int index, std::size_t units) {
   // Tutti's even rows have no gaps between them.
   if (!uneven_ && rows_ > 1) use_copy();
   (uneven_ ? counts_[index] : even_units_) = units;
-}
-
-void Staging::close() {
-  if (copy_bytes_ <= largest_kept_copy) return;
-  copy_.reset();
-  copy_bytes_ = 0;
 }
 
 void Staging::pack_row(int index, std::size_t bytes, void* packed) const {

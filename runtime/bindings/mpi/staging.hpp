@@ -2,13 +2,12 @@
 // packed copy.
 #pragma once
 
-#include <memory>
 #include <span>
-#include <tutti/memory.hpp>
 #include <utility>
 #include <vector>
 
 #include "runtime/bindings/mpi/arguments.hpp"
+#include "runtime/bindings/mpi/packed_copy.hpp"
 
 namespace tutti::mpi {
 
@@ -20,8 +19,8 @@ class Staging {
   void open(const UserBuffer& buffer, const Datatype& type, int rows, std::size_t units_per_element);
   /// The same in units of a byte, with the datatypes that the buffer names.
   void open_in_bytes(const UserBuffer& buffer, int rows, MPI_Comm comm);
-  /// Gives a large copy back to the system.
-  void close();
+  /// Gives up the copy.
+  void close() { copy_.release(); }
 
   /// Works on a copy from now on.
   void use_copy();
@@ -78,9 +77,7 @@ class Staging {
   std::ptrdiff_t user_stride_ = 0;
   std::vector<std::ptrdiff_t> user_offsets_;
   void* data_ = nullptr;
-  /// From Tutti's allocator, so that the ranks of this host read it in place.
-  std::unique_ptr<void, decltype(&deallocate)> copy_{nullptr, deallocate};
-  std::size_t copy_bytes_ = 0;
+  PackedCopy copy_;
 };
 
 }  // namespace tutti::mpi

@@ -18,7 +18,7 @@ class Translation {
 
   /// Says why not, if the MPI library is to take the call. Throws `MpiError` for bad arguments.
   Reason open(const MpiCall& given, int rank, int size, Manner manner);
-  /// Gives large copies back to the system.
+  /// Gives up the packed copies.
   void close();
 
   /// Whether all ranks know that the call moves nothing. It is then neither run nor started.
