@@ -82,5 +82,6 @@ void check_freeing_meanwhile(Group world);
 void check_background(Group world);
 void check_request_threads(Group world);
 void check_persistent_order(Group world);
+void check_many_pending(Group world);
 
 void check_gpu_buffers(Group world);

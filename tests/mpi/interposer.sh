@@ -75,7 +75,7 @@ test_forms() {
 }
 
 test_requests() {
-  SINGLE_THREAD=1 run 3 "$conformance" background request-calls freeing-meanwhile persistent-order
+  SINGLE_THREAD=1 run 3 "$conformance" background request-calls freeing-meanwhile persistent-order many-pending
   counted "$some" 0
   TUTTI_TRANSPORT=tcp run 2 "$conformance" background request-threads persistent-order every-maker
   counted "$some" 0

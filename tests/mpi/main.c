@@ -63,6 +63,7 @@ static const struct {
     {"background", check_background},
     {"request-threads", check_request_threads},
     {"persistent-order", check_persistent_order},
+    {"many-pending", check_many_pending},
     {"gpu-buffers", check_gpu_buffers},
 };
 

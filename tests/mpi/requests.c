@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "tests/mpi/conformance.h"
@@ -196,4 +197,49 @@ void check_persistent_order(Group world) {
            values[1]);
   }
   for (int call = 0; call < 2; ++call) MPI_Request_free(&requests[call]);
+}
+
+/// Ends a request in one of several ways, which must all leave the null request and an empty status.
+static void end_request(Way way, MPI_Request* request) {
+  MPI_Status status;
+  memset(&status, 1, sizeof status);
+  int flag = way != TEST;
+  int index = 0;
+  if (way == WAIT) MPI_Wait(request, &status);
+  if (way == WAITALL) MPI_Waitall(1, request, &status);
+  if (way == WAITANY) MPI_Waitany(1, request, &index, &status);
+  while (!flag) MPI_Test(request, &flag, &status);
+  int count = -1;
+  int cancelled = -1;
+  MPI_Get_count(&status, MPI_BYTE, &count);
+  MPI_Test_cancelled(&status, &cancelled);
+  EXPECT(*request == MPI_REQUEST_NULL && index == 0, "way %d left a wrong handle or index", way);
+  EXPECT(count == 0 && !cancelled, "way %d gave a status that is not empty", way);
+}
+
+/// More calls are pending than the interposer has spare requests, packed copies and quick look-ups for, and
+/// the second round gets what the first has left behind.
+void check_many_pending(Group world) {
+  enum { CALLS = 700, INTS = 3 };
+  const Way ways[] = {WAIT, TEST, WAITALL, WAITANY};
+  MPI_Datatype ends;
+  MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
+  MPI_Type_commit(&ends);
+  int(*data)[INTS] = allocate(CALLS, sizeof *data);
+  MPI_Request* requests = allocate(CALLS, sizeof(MPI_Request));
+  for (int round = 0; round < 2; ++round) {
+    for (int call = 0; call < CALLS; ++call) {
+      const int root = call % world.size;
+      for (int i = 0; i < INTS; ++i) data[call][i] = world.rank == root && i != 1 ? round + call + i : -1;
+      MPI_Ibcast(data[call], 1, ends, root, world.comm, &requests[call]);
+    }
+    for (int call = CALLS - 1; call >= 0; --call) {
+      end_request(ways[call % 4], &requests[call]);
+      EXPECT(data[call][0] == round + call && data[call][1] == -1 && data[call][2] == round + call + 2,
+             "call %d of round %d gave %d", call, round, data[call][0]);
+    }
+  }
+  free(requests);
+  free(data);
+  MPI_Type_free(&ends);
 }
