@@ -32,6 +32,7 @@ TEST_CASE("the store meter settles on the cheaper way, and follows the cores") {
     CHECK(streamed_among(10'000, meter, 6, 2) > 9400);
     CHECK(streamed_among(10'000, meter, 1, 2) < 400);
   }
+  SUBCASE("streaming saves a third") { CHECK(streamed_among(10'000, meter, 3, 2) > 9400); }
   SUBCASE("streaming is hardly faster") { CHECK(streamed_among(10'000, meter, 1, 0.9) < 100); }
   SUBCASE("one fill is held up") {
     while (!meter.next().timed) continue;

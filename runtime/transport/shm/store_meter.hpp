@@ -28,11 +28,11 @@ class StoreMeter {
   static constexpr int timed_fills = 3;
   static constexpr int usual_fills = 64;
 
-  /// Streamed data reaches the receiver from memory, which takes as long again and which the sender's clock
-  /// does not see. What streaming costs hardly changes, whereas the other cost follows the cores, and so is
-  /// tried more often. A round's median needs no smoothing.
+  /// The sender's clock does not see the receiver's copy. That follows the sender's cost in both ways, but it
+  /// is a larger share when the data comes from memory. What streaming costs hardly changes, whereas the
+  /// other cost follows the cores, and so is tried more often. A round's median needs no smoothing.
   static constexpr WayChooser::Habits habits{
-      .weights = {1, 2}, .longest_waits = {8, 32}, .fastest_rise = 1000, .doubts_a_change = true};
+      .weights = {1, 1.3}, .longest_waits = {8, 32}, .fastest_rise = 1000, .doubts_a_change = true};
 
   WayChooser chooser_{habits};
   std::array<double, timed_fills> samples_{};
