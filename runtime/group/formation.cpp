@@ -222,8 +222,8 @@ std::unique_ptr<Group> form_group(const Bootstrap& bootstrap, const std::functio
                   .contacts = std::make_shared<const std::vector<Contact>>(std::move(contacts)),
                   .place_table = std::move(places)};
   find_crowding(all, members);
-  setup.endpoint->neighbors().slots().fit_to_machine(std::ranges::count_if(*members.contacts, is_here),
-                                                     members.crowded_here);
+  setup.endpoint->neighbors().fit_to_machine(std::ranges::count_if(*members.contacts, is_here),
+                                             members.crowded_here);
   auto group = std::make_unique<Group>(std::move(setup.endpoint), std::move(members));
   meet_next_rank(*group);
   return group;

@@ -74,7 +74,8 @@ struct Traffic {
   std::uint64_t credit_messages = 0;
   std::uint64_t registrations = 0;  ///< Of rings, as they grew.
   std::uint64_t staged_bytes = 0;   ///< Of long messages, over verbs, copied into staging or out of a ring.
-  std::uint64_t shared_memory_bytes = 0;  ///< Copied into the slots of this process's arena.
+  std::uint64_t shared_memory_bytes = 0;  ///< Copied into slots and shuttles.
+  std::uint64_t shuttled_messages = 0;
 };
 
 /// Only the thread that advances its group uses a link. No member blocks, except `drain`.

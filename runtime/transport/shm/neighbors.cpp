@@ -62,6 +62,11 @@ Neighbors::Neighbors(std::uint64_t own_id, std::size_t chunk_bytes)
   madvise(arena_.view().at(0, prepared_bytes), prepared_bytes, MADV_POPULATE_WRITE);
 }
 
+void Neighbors::fit_to_machine(std::size_t ranks, bool is_crowded) {
+  slots_.fit_to_machine(ranks, is_crowded);
+  shuttle_maker_.fit_to_machine(ranks);
+}
+
 Arena::Place Neighbors::offers_with(Entry& entry) {
   if (!entry.offers) entry.offers = arena_.extend(lone_word_bytes, lone_word_bytes);
   return *entry.offers;

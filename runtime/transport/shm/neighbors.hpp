@@ -18,6 +18,7 @@
 #include "runtime/control/introductions.hpp"
 #include "runtime/transport/shm/heap.hpp"
 #include "runtime/transport/shm/rings.hpp"
+#include "runtime/transport/shm/shuttles.hpp"
 #include "runtime/transport/shm/slot_pool.hpp"
 
 namespace tutti::runtime {
@@ -38,6 +39,7 @@ struct Neighbor {
   std::uint64_t own_mark = 0;  ///< The low bit of `offers` while the offers are this process's.
   std::uint64_t unsorted = 0;  ///< A stack that was taken from `offers`, and is not in `offered` yet.
   std::unordered_map<std::uint64_t, RingPair*> offered;  ///< Seen and not in use yet, by group.
+  Shuttles shuttles;
 };
 
 /// Thread-safe.
@@ -49,6 +51,9 @@ class Neighbors final : public Introductions {
   ArenaView& own_arena() { return arena_.view(); }
   [[nodiscard]] const SharedHeap& own_heap() const { return *heap_; }
   SlotPool& slots() { return slots_; }
+  ShuttleMaker& shuttle_maker() { return shuttle_maker_; }
+  /// Shares the memory for slots and shuttles among the ranks that a group has on this machine.
+  void fit_to_machine(std::size_t ranks, bool is_crowded);
 
   /// Null until the two have been introduced, which takes only the peer's control thread. Throws if that has
   /// failed.
@@ -82,6 +87,7 @@ class Neighbors final : public Introductions {
   Doorbell doorbell_;
   std::shared_ptr<SharedHeap> heap_ = SharedHeap::of_process();
   SlotPool slots_;
+  ShuttleMaker shuttle_maker_{arena_};
   std::mutex mutex_;
   RingStore rings_{arena_};
   std::unordered_map<std::uint64_t, Entry> entries_;

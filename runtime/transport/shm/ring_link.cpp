@@ -20,15 +20,18 @@ RingLink::RingLink(const LinkContext& context, int group_size, Neighbors& neighb
       copies_(std::move(copies)) {
   shm.wake_peer = [](engine::Port& port) { static_cast<RingLink&>(port).wake_peer(); };
   shm.take_slot = [](engine::Port& port, std::size_t bytes, engine::Sharing sharing) {
-    return static_cast<RingLink&>(port).take_slot(sharing, {.bytes = bytes});
+    auto& link = static_cast<RingLink&>(port);
+    std::byte* const shuttle = link.take_shuttle(sharing, bytes);
+    return shuttle != nullptr ? engine::Room{shuttle, false} : link.take_slot(sharing, {.bytes = bytes});
   };
   shm.fill = [](engine::Port& port, std::byte* slot, const std::byte* source, std::size_t bytes) {
-    static_cast<RingLink&>(port).filler_.fill(slot, source, bytes, bytes);
+    static_cast<RingLink&>(port).fill(slot, source, bytes, bytes);
   };
   shm.drain = copy_from_peer;
-  shm.widen_window = [](engine::Port& port, std::uint64_t bytes) {
-    static_cast<RingLink&>(port).widen_window(bytes);
+  shm.locate = [](engine::Port& port, std::uint64_t offset, std::size_t bytes) {
+    return static_cast<RingLink&>(port).locate(offset, bytes);
   };
+  shm.keep_shuttle = [](engine::Port& port) { static_cast<RingLink&>(port).keep_shuttle(); };
 }
 
 RingLink::~RingLink() {
@@ -89,6 +92,40 @@ void RingLink::widen_window(std::uint64_t bytes) {
   shm.window_bytes = window.size();
 }
 
+const std::byte* RingLink::locate(std::uint64_t offset, std::size_t bytes) {
+  if ((offset & Shuttle::mark) == 0) {
+    widen_window(offset + bytes);
+    return shm.window + offset;
+  }
+  arrived_shuttle_ = Shuttle::posted_as(offset, neighbors_.own_arena(), neighbor_->arena);
+  shm.reads_shuttle = true;
+  return arrived_shuttle_.data;
+}
+
+void RingLink::keep_shuttle() {
+  shm.reads_shuttle = false;
+  neighbor_->shuttles.keep(arrived_shuttle_);
+}
+
+void RingLink::fill(std::byte* slot, const std::byte* source, std::size_t bytes,
+                    std::uint64_t message_bytes) {
+  if ((shm.offset_to_post & Shuttle::mark) != 0) {
+    std::memcpy(slot, source, bytes);
+  } else {
+    filler_.fill(slot, source, bytes, message_bytes);
+  }
+}
+
+std::byte* RingLink::take_shuttle(engine::Sharing sharing, std::size_t bytes) {
+  if (sharing.sends > 1 || neighbor_ == nullptr) return nullptr;
+  const std::optional<Shuttle> shuttle = neighbor_->shuttles.take(bytes, neighbors_.shuttle_maker());
+  if (!shuttle) return nullptr;
+  shm.offset_to_post = shuttle->offset_to_post;
+  copied_bytes_ += bytes;
+  ++shuttled_messages_;
+  return shuttle->data;
+}
+
 engine::Room RingLink::take_slot(engine::Sharing sharing, SharedCopies::Chunk chunk) {
   const SlotPool::Reader reader{shm.peer_consumed, sent + 1};
   const SharedCopies::Found found =
@@ -126,6 +163,7 @@ void RingLink::wake_peer() {
 void RingLink::add_traffic(Traffic& traffic) const {
   Link::add_traffic(traffic);
   traffic.shared_memory_bytes += copied_bytes_;
+  traffic.shuttled_messages += shuttled_messages_;
 }
 
 }  // namespace tutti::runtime

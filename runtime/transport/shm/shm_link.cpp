@@ -1,5 +1,6 @@
-// Long messages over shared memory. One goes through slots chunk by chunk, or its sender announces where it
-// lies and the receiver reads it there: straight from the sender's heap, or else through the kernel.
+// Long messages over shared memory. One goes through shuttles and slots chunk by chunk, or its sender
+// announces where it lies and the receiver reads it there: straight from the sender's heap, or else through
+// the kernel.
 #include "runtime/transport/shm/shm_link.hpp"
 
 #include <sys/uio.h>
@@ -56,8 +57,8 @@ class ShmLink final : public RingLink {
   }
 
   bool pull(IncomingMessage& message) override {
-    const std::size_t length = next_chunk(message);
-    if (const std::byte* chunk = ring::arrival(*this, message.stamp(), length)) {
+    if (const std::byte* chunk = ring::arrival(*this, message.stamp(), next_chunk(message))) {
+      const std::size_t length = shm.reads_shuttle ? next_chunk_in_shuttle(message) : next_chunk(message);
       if (!message.can_take(length)) return false;
       const bool timed = kernel_could_read(message) && ++chunks_seen_ % timing_interval == 0;
       const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
@@ -96,19 +97,32 @@ class ShmLink final : public RingLink {
     return std::min<std::uint64_t>(chunk_for(message), message.bytes() - message.moved());
   }
 
-  bool push_chunk(OutgoingMessage& message) {
+  /// Shuttles carry exchanges, in which neither end waits idly for the first chunk.
+  [[nodiscard]] std::size_t next_chunk_in_shuttle(const Message& message) const {
+    return std::min<std::uint64_t>(
+        {context_.settings.chunk_bytes, Shuttle::bytes, message.bytes() - message.moved()});
+  }
+
+  /// Where the next chunk goes, and its length there.
+  std::pair<engine::Room, std::size_t> take_room(const OutgoingMessage& message) {
     const std::uint64_t at = message.moved();
     const std::size_t length = next_chunk(message);
-    if (!ring::has_credit(*this, length)) return false;
-    const engine::Room room = ring::fits_line(length)
-                                  ? engine::Room{ring::next_line(*this).payload, false}
-                                  : take_slot(sharing_, {at / chunk_for(message), length,
-                                                         ring::fits_line(message.bytes() - at - length)});
+    if (!ring::has_credit(*this, length)) return {};
+    if (ring::fits_line(length)) return {{ring::next_line(*this).payload, false}, length};
+    if (std::byte* shuttle = take_shuttle(sharing_, next_chunk_in_shuttle(message)))
+      return {{shuttle, false}, next_chunk_in_shuttle(message)};
+    const bool is_last = ring::fits_line(message.bytes() - at - length);
+    return {take_slot(sharing_, {at / chunk_for(message), length, is_last}), length};
+  }
+
+  bool push_chunk(OutgoingMessage& message) {
+    const std::uint64_t at = message.moved();
+    const auto [room, length] = take_room(message);
     if (room.payload == nullptr) return false;
     if (!room.is_filled) {
       const std::span<const std::byte> run = message.source_at(at);
       if (length >= ring::least_filled_bytes && run.size() >= length) {
-        filler_.fill(room.payload, run.data(), length, message.bytes());
+        fill(room.payload, run.data(), length, message.bytes());
       } else {
         message.gather(at, room.payload, length);
       }

@@ -1,6 +1,5 @@
 #include "runtime/transport/shm/slot_pool.hpp"
 
-#include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -44,10 +43,6 @@ void note_reader(SlotPool::Block& block, SlotPool::Reader reader) {
 }
 
 }  // namespace
-
-void SlotPool::SpinLock::lock() {
-  while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
-}
 
 SlotPool::SlotPool(Arena& arena, std::size_t longest_slot_bytes)
     : arena_(arena),

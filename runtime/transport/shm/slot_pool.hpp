@@ -6,12 +6,12 @@
 // times as long as overwriting one that has left that reader's core.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
 #include <vector>
 
+#include "runtime/base/spin_lock.hpp"
 #include "runtime/transport/shm/arena.hpp"
 
 namespace tutti::runtime {
@@ -52,16 +52,6 @@ class SlotPool {
   void expect_no_more(Slot& slot);
 
  private:
-  /// It is held for a few instructions, and taken for each message, which a mutex would slow down.
-  class SpinLock {
-   public:
-    void lock();
-    void unlock() { held_.store(false, std::memory_order_release); }
-
-   private:
-    std::atomic<bool> held_{false};
-  };
-
   void open_next_block();
   bool reuse_oldest_block();
   void add_block();

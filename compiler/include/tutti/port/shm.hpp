@@ -64,12 +64,13 @@ TUTTI_INLINE const std::byte* arrival(Port& port, std::uint64_t stamp, std::size
   std::uint64_t offset = 0;
   __builtin_memcpy(&offset, line.payload, sizeof offset);
   if (offset == in_pocket) return port.shm.in_pockets + sequence % slot_count * port.shm.pocket_bytes;
-  if (offset + bytes > port.shm.window_bytes) [[unlikely]]
-    port.shm.widen_window(port, offset + bytes);
+  if (offset + bytes > port.shm.window_bytes) return port.shm.locate(port, offset, bytes);
   return port.shm.window + offset;
 }
 
 TUTTI_INLINE void release(Port& port) {
+  if (port.shm.reads_shuttle) [[unlikely]]
+    port.shm.keep_shuttle(port);
   __atomic_store_n(port.shm.consumed, ++port.received, __ATOMIC_RELEASE);
   wake_if_asleep(port, wake_for_credit);
 }

@@ -80,7 +80,10 @@ struct Port {
     std::uint64_t offset_to_post;  ///< Of the slot that was taken last, or `in_pocket`.
     const std::byte* window;       ///< The start of the peer's arena, as far as it is mapped.
     std::uint64_t window_bytes;
-    void (*widen_window)(Port&, std::uint64_t bytes);
+    /// Finds a payload that lies beyond the window, or in a shuttle: a slot that its receiver keeps.
+    const std::byte* (*locate)(Port&, std::uint64_t offset, std::size_t bytes);
+    bool reads_shuttle;  ///< The message that has arrived lies in one.
+    void (*keep_shuttle)(Port&);
     void (*wake_peer)(Port&);
     Room (*take_slot)(Port&, std::size_t bytes, Sharing);
     /// Copies a payload of at least `shm::least_filled_bytes` to its slot.
