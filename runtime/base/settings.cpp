@@ -164,7 +164,8 @@ constexpr SettingInfo table[] = {
      "The length from which shared memory may use process_vm_readv; 0 for never.", own,
      [](Settings& s, Text t) { s.single_copy_bytes = bytes(t); }},
     {"TUTTI_STREAMING_STORES", "auto",
-     "1 fills shared memory past the cache, on x86-64, and 0 through it; by default each link times both.",
+     "1 fills slots past the cache, on x86-64, and 0 through it; by default each link times both. Shuttles "
+     "are never streamed.",
      own,
      [](Settings& s, Text t) {
        s.streaming_stores = t == "auto" ? std::nullopt : std::optional{boolean(t)};

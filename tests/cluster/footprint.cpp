@@ -107,7 +107,11 @@ TEST_CASE("256 ranks hold under 256 MiB of shared memory") {
 TEST_CASE("only a process that has sent much pays for a long rotation of slots") {
   const auto shared_bytes_after = [](int calls) {
     return measure(2, [&](Communicator& world) {
-      alltoalls(world, 32 << 10, calls);
+      std::vector<std::uint8_t> row(32 << 10);
+      for (int call = 0; call < calls; ++call) {
+        world.bcast(row, 0);
+        world.barrier();
+      }
       return own_shared_bytes(world);
     });
   };
@@ -115,6 +119,14 @@ TEST_CASE("only a process that has sent much pays for a long rotation of slots")
   const bool is_crowded =
       measure(2, [](Communicator& world) { return Internals::members(world).crowded; }) != 0;
   CHECK((shared_bytes_after(400) < 2 * mebibyte) == is_crowded);
+}
+
+TEST_CASE("two ranks that only exchange data need no rotation of slots") {
+  const std::int64_t bytes = measure(2, [](Communicator& world) {
+    alltoalls(world, 32 << 10, 400);
+    return own_shared_bytes(world);
+  });
+  CHECK(bytes < mebibyte / 2);
 }
 
 TEST_CASE("a bcast or an allgather copies its bytes into shared memory once, up to 64 ranks") {

@@ -199,6 +199,19 @@ TEST_CASE("a limit on files leaves short calls alone, ends a trace, and refuses 
                  {"the trace ends here", "out of memory for 1048576 elements", "error: ", "ulimit -f"});
 }
 
+TEST_CASE("under a limit on files, shuttles leave the room to what a call needs") {
+  constexpr int ranks = 16;
+  const Outputs outputs = run_local(ranks, {{"TUTTI_SCHEDULE", "alltoall/direct"}}, [](int) {
+    set_limit(RLIMIT_FSIZE, 600 << 10);
+    const auto group = join_job();
+    const std::vector<char> input(std::size_t{4096} * ranks, 'x');
+    std::vector<char> output(input.size());
+    for (int call = 0; call < 10; ++call) group->alltoall(input, output);
+    fmt::print("{}", output == input ? "right" : "wrong");
+  });
+  for (const std::string& output : outputs) CHECK(output == "right");
+}
+
 TEST_CASE("however little memory a limit leaves, a prepared call runs") {
   if (!TUTTI_HAS_JIT) {
     MESSAGE("SKIPPED: this build has no JIT");

@@ -19,11 +19,11 @@ using runtime::Shuttles;
 const Job two_ranks{2, {{"TUTTI_SINGLE_COPY_BYTES", "0"}}};
 
 /// How many shuttles a process makes if it sends to so many neighbors, and none answers.
-int shuttles_made(ShuttleMaker& maker, int neighbors, std::size_t message_bytes) {
+int shuttles_made(ShuttleMaker& maker, int neighbors, std::size_t payload_bytes) {
   int made = 0;
   for (int neighbor = 0; neighbor < neighbors; ++neighbor) {
     Shuttles shuttles;
-    while (shuttles.take(message_bytes, maker)) ++made;
+    while (shuttles.take(payload_bytes, maker)) ++made;
   }
   return made;
 }

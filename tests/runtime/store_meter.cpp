@@ -46,7 +46,8 @@ TEST_CASE("every kind of store gives right results, at lengths that end inside a
     const Job job{3, {{"TUTTI_STREAMING_STORES", stores}, {"TUTTI_SINGLE_COPY_BYTES", "0"}}};
     expect_success(job, [](Communicator& group) {
       const Engine engine = group.rank() == 1 ? Engine::jit : Engine::interpreter;
-      for (const char* name : {"allreduce/recursive_doubling", "alltoall/bruck"}) {
+      // The first two send one way on each link, and so use slots and not shuttles.
+      for (const char* name : {"allreduce/ring", "bcast/binomial", "alltoall/bruck"}) {
         for (const std::uint64_t count : {2047, 2048, 2049, 16'385, 70'001}) {
           TestCall call(group, schedule(name),
                         {.count = count, .type = Type::u8, .engine = engine, .engines_differ = true});

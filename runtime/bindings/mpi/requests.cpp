@@ -66,7 +66,7 @@ struct Outcome {
 struct Treatment {
   bool blocks = false;
   /// The function frees each request that is done, and tells the application of it just what it tells of a
-  /// null request. So the null request takes its place, and it can serve another call.
+  /// null request. So the null request is put in its place, and the generalized request serves another call.
   bool nulls_what_is_done = false;
 };
 constexpr Treatment waiting{.blocks = true, .nulls_what_is_done = true};

@@ -9,9 +9,9 @@ namespace {
 /// The first band ends at 64 KiB, and each is four times as wide as the one before.
 constexpr int band_count = 8;
 
-/// A chunk costs the receiver's copy, and about half as much at a sender that fills a shuttle.
+/// A chunk costs the receiver's copy, and as much again at the sender.
 constexpr WayChooser::Habits copy_habits{
-    .weights = {1, 1.5}, .longest_waits = {64, 64}, .fastest_rise = 1.5, .doubts_a_change = false};
+    .weights = {1, 2}, .longest_waits = {64, 64}, .fastest_rise = 1.5, .doubts_a_change = false};
 
 }  // namespace
 

@@ -30,7 +30,7 @@ class RingLink : public Link {
   /// These two point the next line at room for a payload, if there is any. The link must have credit for it.
   std::byte* take_shuttle(engine::Sharing sharing, std::size_t bytes);
   engine::Room take_slot(engine::Sharing sharing, SharedCopies::Chunk chunk);
-  /// Copies a chunk of a message into the one that was taken last.
+  /// Copies a chunk of a message into the shuttle or slot that was taken last.
   void fill(std::byte* slot, const std::byte* source, std::size_t bytes, std::uint64_t message_bytes);
 
   LinkContext context_;

@@ -25,6 +25,9 @@ constexpr std::size_t longest_read = std::size_t{16} << 20;
 constexpr std::size_t heap_slice_bytes = 64 << 10;
 /// Of the chunks that could have been read in place, one in so many is timed.
 constexpr std::uint32_t timing_interval = 8;
+/// The `CopyMeter` counts a chunk's time twice, once for each end. Filling a shuttle takes about half as long
+/// as reading it, so its time is scaled by this.
+constexpr double weight_of_shuttle = 0.75;
 
 /// The payload of an announcement.
 struct Whereabouts {
@@ -63,7 +66,7 @@ class ShmLink final : public RingLink {
       const bool timed = kernel_could_read(message) && ++chunks_seen_ % timing_interval == 0;
       const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
       message.take(chunk, length);
-      if (timed) add_time(start, length);
+      if (timed) add_time(start, length, shm.reads_shuttle ? weight_of_shuttle : 1);
       ring::release(*this);
       report_cost(message, CopyMeter::Way::chunks);
       return true;
@@ -162,15 +165,15 @@ class ShmLink final : public RingLink {
     return (wanted & CopyMeter::bit_for(message.bytes())) != 0 && accepts(Whereabouts::through_kernel);
   }
 
-  void add_time(Clock::time_point start, std::size_t bytes) {
-    timed_ += Clock::now() - start;
+  void add_time(Clock::time_point start, std::size_t bytes, double weight = 1) {
+    timed_ += weight * static_cast<double>((Clock::now() - start).count());
     timed_bytes_ += bytes;
   }
 
   /// At the end of a message that was timed, tells the sender which way to take next.
   void report_cost(const Message& message, CopyMeter::Way way) {
     if (timed_bytes_ == 0 || message.moved() != message.bytes()) return;
-    const auto ticks = static_cast<double>(std::exchange(timed_, {}).count());
+    const double ticks = std::exchange(timed_, 0);
     meter_.record(message.bytes(), way, ticks / static_cast<double>(std::exchange(timed_bytes_, 0)));
     __atomic_store_n(&in_->wants_to_read, meter_.wants_to_read(), __ATOMIC_RELAXED);
   }
@@ -259,7 +262,7 @@ class ShmLink final : public RingLink {
   std::optional<Whereabouts::Read> announced_;
   std::vector<std::byte> stopover_;  ///< For a read that has no place to land yet.
   CopyMeter meter_;
-  Clock::duration timed_{};
+  double timed_ = 0;  ///< In ticks of the clock.
   std::uint64_t timed_bytes_ = 0;
   std::uint32_t chunks_seen_ = 0;
 };

@@ -52,8 +52,8 @@ class ShuttleMaker {
 /// read is lost, which costs only speed. Thread-safe.
 class Shuttles {
  public:
-  /// For a message of that length: the one that came last, or else a new one, if one is worth making.
-  std::optional<Shuttle> take(std::size_t message_bytes, ShuttleMaker& maker);
+  /// For a payload of that length: the one that came last, or else a new one, if one is worth making.
+  std::optional<Shuttle> take(std::size_t payload_bytes, ShuttleMaker& maker);
   void keep(Shuttle shuttle);
 
  private:

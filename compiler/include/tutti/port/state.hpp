@@ -22,7 +22,8 @@ inline constexpr unsigned tag_shift = 25;
 inline constexpr std::uint64_t tag_mask = ~std::uint64_t{0} << tag_shift;
 
 /// Shared memory: one message's flag, in the same cache line as its payload if that fits, or else as the
-/// offset of its slot in the sender's arena. Lines lie two apart, because CPUs fetch them in pairs.
+/// offset of its slot in the sender's arena or of its shuttle. Lines lie two apart, because CPUs fetch them
+/// in pairs.
 struct alignas(128) Line {
   std::byte payload[56];
   std::uint64_t stamp;
@@ -77,12 +78,13 @@ struct Port {
     const std::uint32_t* peer_asleep;
     std::uint32_t line_mask;
     std::uint32_t slot_credits;
-    std::uint64_t offset_to_post;  ///< Of the slot that was taken last, or `in_pocket`.
-    const std::byte* window;       ///< The start of the peer's arena, as far as it is mapped.
+    /// Of the slot or shuttle that was taken last, or `in_pocket`. That of a shuttle has high bits set.
+    std::uint64_t offset_to_post;
+    const std::byte* window;  ///< The start of the peer's arena, as far as it is mapped.
     std::uint64_t window_bytes;
     /// Finds a payload that lies beyond the window, or in a shuttle: a slot that its receiver keeps.
     const std::byte* (*locate)(Port&, std::uint64_t offset, std::size_t bytes);
-    bool reads_shuttle;  ///< The message that has arrived lies in one.
+    bool reads_shuttle;  ///< The message that has arrived lies in a shuttle.
     void (*keep_shuttle)(Port&);
     void (*wake_peer)(Port&);
     Room (*take_slot)(Port&, std::size_t bytes, Sharing);
