@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/support/calls.hpp"
@@ -78,11 +79,10 @@ TEST_CASE("ranks that exchange data keep using the same shuttles, on every engin
 
 TEST_CASE("data that flows one way goes back to slots, and the other way then has all the shuttles") {
   expect_success(two_ranks, [](Communicator& group) {
-    for (const int root : {0, 1, 0}) {
-      const bool is_first = Internals::traffic(group).messages == 0;
+    for (const auto& [root, shuttles] : {std::pair{0, 4}, {1, 8}, {0, 8}}) {
       const std::uint64_t shuttled =
           shuttled_in(20, group, "bcast/binomial", {.count = 4096, .type = Type::u8, .root = root});
-      CHECK(shuttled == (group.rank() != root ? 0 : is_first ? 4 : 8));
+      CHECK(shuttled == (group.rank() == root ? shuttles : 0));
     }
   });
 }
