@@ -42,7 +42,8 @@ std::optional<int> run_collective(const char* function, const MpiCall& given) {
     // The proxy may be new.
     if ((plain_code = run_if_plain(function, given))) return nullptr;
     Communicator& communicator = proxy.communicator;
-    Translation& call = proxy.blocking_call;
+    if (!proxy.blocking_call) proxy.blocking_call = std::make_unique<Translation>();
+    Translation& call = *proxy.blocking_call;
     if (const Reason refusal =
             call.open(given, communicator.rank(), communicator.size(), Translation::Manner::blocking))
       return refusal;

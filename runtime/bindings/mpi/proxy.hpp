@@ -25,7 +25,7 @@ struct Proxy {
   std::unique_ptr<FirstSends> first_sends = {};  ///< Null if all ranks share memory.
   std::uint64_t persistent_calls = 0;            ///< Made so far.
   PlainRows plain_rows = {};
-  Translation blocking_call = {};
+  std::unique_ptr<Translation> blocking_call = {};  ///< Null until a call is not plain.
 };
 
 /// The proxies in use.

@@ -17,8 +17,10 @@ namespace tutti::runtime {
 void SlotFiller::fill(std::byte* slot, const std::byte* source, std::size_t bytes,
                       std::uint64_t message_bytes) {
   // The bands end at 16 KiB, 256 KiB and 4 MiB.
+  constexpr std::size_t band_count = 4;
+  meters_.resize(band_count);
   const std::size_t band = (std::bit_width((message_bytes - 1) >> 14) + 3) / 4;
-  StoreMeter& meter = meters_[std::min(band, meters_.size() - 1)];
+  StoreMeter& meter = meters_[std::min(band, band_count - 1)];
   const StoreMeter::Fill how = streams_ ? StoreMeter::Fill{*streams_, false} : meter.next();
   const Clock::time_point start = how.timed ? Clock::now() : Clock::time_point{};
   if (how.streams) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "runtime/transport/shm/store_meter.hpp"
 
@@ -19,8 +20,9 @@ class SlotFiller {
 
  private:
   std::optional<bool> streams_;
-  /// By the message's length, which decides the cache that its source comes from.
-  std::array<StoreMeter, 4> meters_;
+  /// By the message's length, which decides the cache that its source comes from. Empty until the first fill,
+  /// since many links never have one.
+  std::vector<StoreMeter> meters_;
 };
 
 }  // namespace tutti::runtime
