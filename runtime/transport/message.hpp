@@ -62,6 +62,9 @@ class IncomingMessage : public Message {
            operation_.can_apply(bytes);
   }
   void take(const std::byte* data, std::size_t bytes) { operation_.take(data, bytes); }
+  void take_from_the_middle(const std::byte* data, std::size_t bytes) {
+    operation_.take_from_the_middle(data, bytes);
+  }
 };
 
 }  // namespace tutti::runtime

@@ -52,6 +52,15 @@ void StepOperation::take(const std::byte* data, std::size_t bytes) {
   moved_ += bytes;
 }
 
+void StepOperation::take_from_the_middle(const std::byte* data, std::size_t bytes) {
+  catch_up();
+  if (links_may_split_elements() || !can_apply(bytes)) return take(data, bytes);
+  const std::size_t half = bytes / 2 / cut_bytes * cut_bytes;
+  apply_at(done_ + half, data + half, bytes - half);
+  apply_at(done_, data, half);
+  moved_ = done_ += bytes;
+}
+
 void StepOperation::catch_up() {
   if (done_ == moved_) return;
   const std::uint64_t limit = allowed();
@@ -69,12 +78,17 @@ void StepOperation::advance_local(std::uint64_t bytes) {
 }
 
 void StepOperation::apply(const std::byte* data, std::uint64_t bytes) {
-  for (const std::uint64_t end = done_ + bytes; done_ != end;) {
-    engine::Part slice = part_at(done_);
-    const std::uint64_t skipped = done_ - slice.position;
+  apply_at(done_, data, bytes);
+  done_ += bytes;
+}
+
+void StepOperation::apply_at(std::uint64_t at, const std::byte* data, std::uint64_t bytes) const {
+  for (const std::uint64_t end = at + bytes; at != end;) {
+    engine::Part slice = part_at(at);
+    const std::uint64_t skipped = at - slice.position;
     slice.target += static_cast<std::int64_t>(skipped);
     slice.other += static_cast<std::int64_t>(skipped);
-    slice.bytes = std::min(slice.bytes - skipped, end - done_);
+    slice.bytes = std::min(slice.bytes - skipped, end - at);
     slice.elements = slice.bytes / step_->program->element_bytes();
     if (slice.form == Form::store && bound_->bytes >= least_uncached_bytes) {
       copy_past_cache(step_->call->buffers[slice.target_buffer] + slice.target, data, slice.bytes);
@@ -84,7 +98,7 @@ void StepOperation::apply(const std::byte* data, std::uint64_t bytes) {
       engine::apply(*step_->call, slice, slice.form, data);
     }
     data += slice.bytes;
-    done_ += slice.bytes;
+    at += slice.bytes;
   }
 }
 

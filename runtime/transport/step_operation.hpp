@@ -63,6 +63,8 @@ class StepOperation {
 
   /// Applies the next bytes of a receive, or moves them to scratch.
   void take(const std::byte* data, std::size_t bytes);
+  /// The same, but with the second half of the bytes first, if they can go straight to their target.
+  void take_from_the_middle(const std::byte* data, std::size_t bytes);
   /// Applies what waits in scratch, as far as dependences allow.
   void catch_up();
   /// Performs up to `bytes` more of a local operation.
@@ -78,6 +80,7 @@ class StepOperation {
   [[nodiscard]] std::uint64_t whole_elements(std::uint64_t end) const;
   [[nodiscard]] std::byte* spill() const;
   void apply(const std::byte* data, std::uint64_t bytes);
+  void apply_at(std::uint64_t at, const std::byte* data, std::uint64_t bytes) const;
 
   const StepContext* step_ = nullptr;
   const engine::Operation* bound_ = nullptr;

@@ -271,6 +271,23 @@ TEST_CASE("peers read long messages straight from the allocator's memory") {
   });
 }
 
+TEST_CASE("two ranks that reduce from each other's memory put every element in its place") {
+  expect_success({2}, [](Communicator& group) {
+    // Less than one slice, a slice and one element, and several slices.
+    for (const std::size_t count : {8'193, 262'145, 700'001}) {
+      Vector<int> input(count);
+      Vector<int> output(count);
+      std::iota(input.begin(), input.end(), group.rank());
+      const std::uint64_t before = copied_bytes(group);
+      group.allreduce(input, output);
+      CHECK(copied_bytes(group) == before);
+      std::size_t wrong = 0;
+      for (std::size_t i = 0; i < count; ++i) wrong += output[i] == static_cast<int>(2 * i + 1) ? 0 : 1;
+      CHECK(wrong == 0);
+    }
+  });
+}
+
 TEST_CASE("the allocator's blocks never overlap, however they are freed and taken again") {
   std::mt19937 random(1);
   std::vector<std::span<char>> blocks(12);

@@ -23,6 +23,8 @@ namespace ring = engine::shm;
 constexpr std::size_t longest_read = std::size_t{16} << 20;
 /// What is reduced from a peer's heap at a time, so that the operations which follow find it in the cache.
 constexpr std::size_t heap_slice_bytes = 64 << 10;
+/// In a group of two, no other peer's operand follows.
+constexpr std::size_t heap_slice_bytes_of_two = 1 << 20;
 /// Of the chunks that could have been read in place, one in so many is timed.
 constexpr std::uint32_t timing_interval = 8;
 /// The `CopyMeter` counts a chunk's time twice, once for each end. Filling a shuttle takes about half as long
@@ -43,7 +45,9 @@ class ShmLink final : public RingLink {
  public:
   ShmLink(const LinkContext& context, int group_size, bool is_crowded, Neighbors& neighbors,
           std::shared_ptr<SharedCopies> copies)
-      : RingLink(context, group_size, neighbors, std::move(copies)), is_crowded_(is_crowded) {}
+      : RingLink(context, group_size, neighbors, std::move(copies)),
+        is_crowded_(is_crowded),
+        heap_slice_bytes_(group_size == 2 ? heap_slice_bytes_of_two : heap_slice_bytes) {}
 
   bool push(OutgoingMessage& message) override {
     if (announced_) return await_read(message);
@@ -221,9 +225,15 @@ class ShmLink final : public RingLink {
     const std::uint64_t at = message.moved();
     const bool only_stores = !message.landing_at(at).empty();
     const std::size_t length =
-        std::min<std::uint64_t>(only_stores ? longest_read : heap_slice_bytes, message.bytes() - at);
+        std::min<std::uint64_t>(only_stores ? longest_read : heap_slice_bytes_, message.bytes() - at);
     if (!message.can_take(length)) return false;
-    message.take(source + at, length);
+    // Two ranks that reduce each other's buffers both read both. If they went through them side by side, they
+    // would fight over each cache line.
+    if (!only_stores && context_.self.id < context_.contact.id) {
+      message.take_from_the_middle(source + at, length);
+    } else {
+      message.take(source + at, length);
+    }
     release_if_read(message);
     return true;
   }
@@ -258,6 +268,7 @@ class ShmLink final : public RingLink {
   }
 
   bool is_crowded_;
+  std::size_t heap_slice_bytes_;
   engine::Sharing sharing_{};  ///< Of the message that is being sent.
   std::optional<Whereabouts::Read> announced_;
   std::vector<std::byte> stopover_;  ///< For a read that has no place to land yet.
