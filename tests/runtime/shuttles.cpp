@@ -103,9 +103,9 @@ TEST_CASE("a message may go partly in shuttles and partly in slots, whatever the
 
 TEST_CASE("communicators on different threads share a neighbor's shuttles") {
   expect_success(two_ranks, [](Communicator& world) {
-    std::vector<std::jthread> threads;
-    for (int thread = 0; thread < 3; ++thread) {
-      threads.emplace_back([group = world.duplicate()]() mutable {
+    std::vector<std::jthread> threads(3);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([group = world.duplicate()]() mutable {
         CHECK_NOTHROW(shuttled_in(100, group, "alltoall/direct", {.count = 40'000, .type = Type::u8}));
       });
     }
